@@ -13,9 +13,9 @@ from steelyard.core.metrics import METRICS
 from steelyard.core.text import safe
 from steelyard.reports import changes, headline
 from steelyard.reports.changes import points, signed
-from steelyard.reports.text import Table, dollars, indented, plural, table
+from steelyard.reports.summary import about_spending
+from steelyard.reports.text import TitledTable, indented, plural, titled
 
-TitledTable = tuple[str, Table]
 _NO_PROPOSAL: dict[Obstacle, str] = {
     "unfinished": "No shorter file is proposed until the run is finished.",
     "too few pairs": "No shorter file is proposed.",
@@ -129,11 +129,6 @@ def tables(findings: Findings) -> list[TitledTable]:
     return found
 
 
-def left_columns(rows: Table) -> list[int]:
-    """Those that hold words."""
-    return [column for column, heading in enumerate(rows[0]) if heading in ("", "finding") or "interval" in heading]
-
-
 def _row(label: str, section: SectionEffect) -> list[str]:
     tokens = f"{section.tokens:,}" if section.tokens_are_measured else f"about {section.tokens:,}"
     sizes = [label, f"{section.bytes:,}", tokens]
@@ -169,9 +164,7 @@ def remarks(findings: Findings) -> list[str]:
             said.append(f"The {stage} stopped, as more trials could pass --max-cost.")
         elif run.ending.cut_off:
             said.append(f"The {stage} stopped early. {run.ending.message}")
-    paid = findings.spent
-    cost = "" if paid["cost_usd"] is None else f", {dollars(paid['cost_usd'])}"
-    return [*said, f"Really spent: {plural(paid['requests'], 'request')}{cost}."]
+    return [*said, *about_spending(findings.spent)]
 
 
 def advice(findings: Findings) -> list[str]:
@@ -242,7 +235,7 @@ def _proposal(findings: Findings) -> dict[str, Any]:
 def as_text(findings: Findings) -> str:
     """The summary for a terminal."""
     blocks = [indented(sentences(findings))]
-    blocks += [[*indented([title]), *table(rows, left_columns(rows))] for title, rows in tables(findings)]
+    blocks += [titled(title, rows) for title, rows in tables(findings)]
     blocks.append(indented([*remarks(findings), *advice(findings)]))
     if findings.diff:
         blocks.append([safe(findings.diff)])

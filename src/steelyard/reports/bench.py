@@ -12,7 +12,7 @@ from steelyard.core.provenance import ServerStats
 from steelyard.core.trial import TrialSummary
 from steelyard.reports import speed
 from steelyard.reports.report import Report
-from steelyard.reports.text import UNKNOWN, Table, count
+from steelyard.reports.text import UNKNOWN, Table, TitledTable, count
 from steelyard.runs.results import Arm
 
 _LABELS = {
@@ -96,17 +96,17 @@ def server_stats(report: Report) -> ServerStats | None:
     return ending.notes.server_stats if ending else None
 
 
-def sections(report: Report) -> list[tuple[str, Table]]:
+def sections(report: Report) -> list[TitledTable]:
     """Further tables, each with a title and a header row."""
     return [*speed_sections(report.results), *detail_sections(report)]
 
 
-def speed_sections(arms: Mapping[str, Arm]) -> list[tuple[str, Table]]:
+def speed_sections(arms: Mapping[str, Arm]) -> list[TitledTable]:
     """The table of `--speed` for each target."""
     return [speed.section(name, rows) for name, arm in arms.items() if (rows := speed.measure(arm))]
 
 
-def detail_sections(report: Report) -> list[tuple[str, Table]]:
+def detail_sections(report: Report) -> list[TitledTable]:
     """The tables of coding tasks and of the server's own figures."""
     results = report.results
     found = []

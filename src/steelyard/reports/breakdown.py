@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from steelyard.core.errors import some
 from steelyard.reports.changes import points, signed
 from steelyard.reports.report import Report
-from steelyard.reports.text import Table, percent
+from steelyard.reports.text import TitledTable, percent, shortened
 from steelyard.verdicts.breakdown import Part
 from steelyard.verdicts.comparison import Comparison
 from steelyard.verdicts.rates import Rates
 
-Section = tuple[str, Table]
-"""A title and a table."""
 _NAME_WIDTH = 60
 JOINT = "the intervals hold together at 95%"
 
 
-def sections(report: Report) -> list[Section]:
+def sections(report: Report) -> list[TitledTable]:
     """For a lone target, or for each comparison. The bundled benchmark has tables of its own."""
     if report.results.manifest.bench:
         return []
@@ -25,7 +23,7 @@ def sections(report: Report) -> list[Section]:
     return [section for compared in report.comparisons for section in of_comparison(compared)]
 
 
-def of_comparison(comparison: Comparison) -> list[Section]:
+def of_comparison(comparison: Comparison) -> list[TitledTable]:
     """A split into one part would repeat the whole."""
     header = ["", comparison.baseline, comparison.candidate, "change", "interval", "pairs", ""]
     splits = {"Pass rate by category": comparison.categories, "Score by check": comparison.checks}
@@ -40,24 +38,20 @@ def remarks(comparison: Comparison, most: int) -> Iterator[str]:
     """The checks that fell or never pass, where there is no room for their table."""
     checks = comparison.checks if len(comparison.checks) > 1 else {}
     fell = [
-        f"{_short(name)} ({percent(part.baseline)} to {percent(part.candidate)})"
+        f"{shortened(name, _NAME_WIDTH)} ({percent(part.baseline)} to {percent(part.candidate)})"
         for name, part in checks.items()
         if part.fell
     ]
     if fell:
         yield f"Checks that fell: {some(fell, most)}."
-    if never := [_short(name) for name, part in checks.items() if part.never_scores]:
+    if never := [shortened(name, _NAME_WIDTH) for name, part in checks.items() if part.never_scores]:
         yield f"Never passes, on either side: {some(never, most)}."
 
 
 def part_row(name: str, part: Part) -> list[str]:
     """The cells of one category or check."""
     figures = [percent(part.baseline), percent(part.candidate), signed(100 * part.delta), points(part.low, part.high)]
-    return [_short(name), *figures, f"{part.pairs:,}", _mark(part)]
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 3]}..."
+    return [shortened(name, _NAME_WIDTH), *figures, f"{part.pairs:,}", _mark(part)]
 
 
 def _mark(part: Part) -> str:
@@ -68,7 +62,7 @@ def _mark(part: Part) -> str:
     return "never passes" if part.never_scores else ""
 
 
-def _of_target(rates: Rates) -> Iterator[Section]:
+def _of_target(rates: Rates) -> Iterator[TitledTable]:
     if len(rates.categories) > 1:
         rows = [
             [name, f"{rate.passed:,}/{rate.trials:,}", percent(rate.pass_rate), between(rate.low, rate.high)]
@@ -77,7 +71,7 @@ def _of_target(rates: Rates) -> Iterator[Section]:
         yield f"By category ({JOINT})", [["", "passed", "pass rate", "interval"], *rows]
     if len(rates.checks) > 1:
         rows = [
-            [_short(name), f"{check.trials:,}", percent(check.score), between(check.low, check.high)]
+            [shortened(name, _NAME_WIDTH), f"{check.trials:,}", percent(check.score), between(check.low, check.high)]
             for name, check in rates.checks.items()
         ]
         yield f"By check ({JOINT})", [["", "trials", "score", "interval"], *rows]

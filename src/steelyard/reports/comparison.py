@@ -3,7 +3,7 @@
 from steelyard.core.text import safe
 from steelyard.reports import breakdown, changes, gate, headline, why
 from steelyard.reports.remarks import remarks
-from steelyard.reports.text import indented, table
+from steelyard.reports.text import indented, table, titled
 from steelyard.verdicts.comparison import Comparison
 
 Block = list[str]
@@ -22,7 +22,7 @@ def render(comparison: Comparison) -> str:
 def _whole(comparison: Comparison) -> list[Block]:
     return [
         table(changes.rows(comparison), left=changes.LEFT_COLUMNS),
-        *([*indented([title]), *table(rows, left=(0, 4, 6))] for title, rows in breakdown.of_comparison(comparison)),
+        *(titled(title, rows) for title, rows in breakdown.of_comparison(comparison)),
         quoted(why.diff_lines(comparison.diffs, _DIFF_LINES)),
         _where_apart(comparison),
         indented(remarks(comparison)),

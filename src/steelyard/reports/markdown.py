@@ -7,6 +7,7 @@ from steelyard.core.text import one_line, safe
 from steelyard.reports import bench, breakdown, changes, gate, headline, ranking, summary, triggers, why
 from steelyard.reports.remarks import remarks
 from steelyard.reports.report import Report
+from steelyard.reports.text import TitledTable, word_columns
 from steelyard.verdicts.comparison import Comparison
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]")
@@ -53,8 +54,7 @@ def _ablation(report: Report) -> list[str]:
     assert report.ablation
     first, *rest = ablation.sentences(report.ablation)
     blocks = [_bold(first), escape(" ".join(rest))]
-    for title, rows in ablation.tables(report.ablation):
-        blocks += [f"### {escape(title)}", table(rows, ablation.left_columns(rows))]
+    blocks += _titled(ablation.tables(report.ablation))
     return [*blocks, _bullets([*ablation.remarks(report.ablation), *ablation.advice(report.ablation)])]
 
 
@@ -63,9 +63,7 @@ def _ranking(report: Report) -> list[str]:
         return []
     blocks = [_bold(f"{gate.label(report.gate)}.")] if report.gate else []
     blocks.append(_bold(ranking.sentence(report.ranking)))
-    for title, rows in ranking.sections(report):
-        blocks += [f"### {escape(title)}", table(rows, ranking.left_columns(rows))]
-    return blocks
+    return [*blocks, *_titled([*ranking.sections(report), *ranking.category_sections(report)])]
 
 
 def _verdicts(report: Report) -> list[str]:
@@ -92,14 +90,16 @@ def _comparison(compared: Comparison) -> list[str]:
 
 def _totals(report: Report) -> list[str]:
     blocks = [f"### {summary.totals_title(report)}", table(summary.rows(report))]
-    for title, rows in (
-        *triggers.sections(report),
-        *breakdown.sections(report),
-        *why.skill_sections(report),
-        *bench.sections(report),
-    ):
-        blocks += [f"### {escape(title)}", table(rows)]
+    blocks += _titled(triggers.sections(report))
+    blocks += _titled(breakdown.sections(report))
+    blocks += _titled(why.skill_sections(report))
+    blocks += _titled(bench.sections(report))
     return [*blocks, _bullets([*summary.remarks(report), *summary.resume_advice(report)])]
+
+
+def _titled(tables: list[TitledTable]) -> list[str]:
+    """Each table below its heading."""
+    return [f"### {escape(title)}\n\n{table(rows, word_columns(rows))}" for title, rows in tables]
 
 
 def _code(lines: list[str], language: str) -> str:

@@ -2,17 +2,16 @@
 
 from steelyard.core.errors import some
 from steelyard.core.secrets import clip
-from steelyard.reports.breakdown import Section, between
+from steelyard.reports.breakdown import between
 from steelyard.reports.changes import points, signed
 from steelyard.reports.report import Report
-from steelyard.reports.text import Table, count, dollars, duration, percent
+from steelyard.reports.text import Table, TitledTable, count, dollars, duration, percent
 from steelyard.verdicts.factors import Effect
 from steelyard.verdicts.ranking import Ranked
 
 _MOST_PLACES = 8
 _MOST_CATEGORIES = 30
 _NAME_WIDTH = 30
-_OF_WORDS = ("", "95% interval", "interval", "standing")
 _MARKS = {"best": "best", "not shown to be behind": "could be best", "behind": "", "no score": "no score"}
 
 
@@ -46,7 +45,7 @@ def _lead(best: Ranked, others: list[Ranked]) -> str:
     return f"{best.target} passes the most cases ({percent(best.pass_rate)})"
 
 
-def sections(report: Report) -> list[Section]:
+def sections(report: Report) -> list[TitledTable]:
     """The ranked table, and for a matrix the effects."""
     if not report.ranking:
         return []
@@ -58,7 +57,7 @@ def sections(report: Report) -> list[Section]:
     return found
 
 
-def category_sections(report: Report) -> list[Section]:
+def category_sections(report: Report) -> list[TitledTable]:
     """The first targets' pass rates in each category. Their places head the columns, which keeps those narrow."""
     first = [report.rates[entry.target].categories for entry in report.ranking[:_MOST_PLACES]]
     names = sorted({name for categories in first for name in categories})
@@ -92,11 +91,6 @@ def rows(ranking: list[Ranked]) -> Table:
     columns["time"] = [duration(entry.latency_ms) for entry in ranking]
     columns["standing"] = [_standing(entry) for entry in ranking]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
-
-
-def left_columns(table: Table) -> list[int]:
-    """Those that hold words."""
-    return [column for column, heading in enumerate(table[0]) if heading in _OF_WORDS]
 
 
 def _interval(entry: Ranked) -> str:

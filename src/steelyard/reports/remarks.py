@@ -8,7 +8,7 @@ from steelyard.core.errors import some
 from steelyard.core.text import one_line
 from steelyard.reports import gate
 from steelyard.reports.changes import points
-from steelyard.reports.text import UNKNOWN, percent, plural, shared_start
+from steelyard.reports.text import UNKNOWN, percent, plural, shared_start, shortened
 from steelyard.verdicts.comparison import Comparison
 from steelyard.verdicts.reach import Fork
 
@@ -115,7 +115,7 @@ def _setting_change(before: str, after: str) -> str:
     shared = shared_start(*texts)
     if max(map(len, texts)) > _SETTING_WIDTH and shared > _SETTING_WIDTH - _CONTEXT_WIDTH:
         texts = [f"...{text[shared - _CONTEXT_WIDTH :]}" for text in texts]
-    return " to ".join(map(_shortened, texts))
+    return " to ".join(shortened(text, _SETTING_WIDTH) for text in texts)
 
 
 def _setting(value: object) -> str:
@@ -123,10 +123,6 @@ def _setting(value: object) -> str:
         return "not set"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     return _LONG_HASH.sub(r"\1", one_line(text)) or UNKNOWN
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _SETTING_WIDTH else f"{text[: _SETTING_WIDTH - 3]}..."
 
 
 def _about_what_ran(comparison: Comparison) -> Iterator[str]:

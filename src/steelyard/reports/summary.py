@@ -112,7 +112,7 @@ def remarks(report: Report, brief: bool = False) -> list[str]:
     if not report.across_runs:
         said += bench.remarks(report)
         if report.comparisons and report.results.manifest.is_original and not brief:
-            said += _about_spending(spent(report.results))
+            said += about_spending(spent(report.results))
         said += _about_run(report)
     elif len({run.manifest.options.measured_by for run in report.runs}) > 1:
         said.append("Different tools graded and timed the two sides. Only their prompts are known to be the same.")
@@ -152,8 +152,8 @@ def totals_title(report: Report) -> str:
     return "Totals, with the trials that the gate added" if has_more else "Totals"
 
 
-def _about_spending(paid: Spent) -> Iterator[str]:
-    """Python functions make requests that are not seen, so nothing is said of them."""
+def about_spending(paid: Spent) -> Iterator[str]:
+    """What really went to providers. Nothing is said of Python functions, whose requests are not seen."""
     requests = plural(paid["requests"], "request")
     if paid["cost_usd"] is not None:
         yield f"Really spent: {requests}, {dollars(paid['cost_usd'])}."

@@ -7,7 +7,7 @@ from steelyard.core.verdict import Verdict
 from steelyard.reports import bench, breakdown, comparison, gate, headline, ranking, summary, triggers, why
 from steelyard.reports.comparison import Block
 from steelyard.reports.report import Report
-from steelyard.reports.text import indented, short_names, table
+from steelyard.reports.text import indented, short_names, table, titled
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
@@ -21,7 +21,7 @@ def render(report: Report) -> str:
 
         return ablation.as_text(report.ablation)
     blocks = _ranked(report) if report.ranking else _unranked(report)
-    fired = [[*indented([title]), *table(rows)] for title, rows in triggers.sections(report)]
+    fired = [titled(title, rows) for title, rows in triggers.sections(report)]
     place = 1 if report.gate else 0  # they are what such a run is about, and only a verdict goes before them
     blocks[place:place] = fired
     return "\n\n".join("\n".join(block) for block in blocks if block).rstrip()
@@ -48,7 +48,7 @@ def _ranked(report: Report) -> list[Block]:
     """Many targets get a line each. `compare` has the whole of any two."""
     blocks = [_verdicts(report), indented([ranking.sentence(report.ranking)])]
     for title, rows in (*ranking.sections(report), *ranking.category_sections(report)):
-        blocks.append([*indented([title]), *table(rows, ranking.left_columns(rows))])
+        blocks.append(titled(title, rows))
     if report.results.manifest.bench:
         blocks += _totals(report)
     remarks = _remarks(report)
@@ -71,7 +71,7 @@ def _totals(report: Report) -> list[Block]:
     sections += why.skill_sections(report)
     _, *totals = summary.rows(report)
     header = ["", *short_names(list(report.summaries))]
-    return [table([header, *totals]), *([*indented([title]), *table(rows)] for title, rows in sections)]
+    return [table([header, *totals]), *(titled(title, rows) for title, rows in sections)]
 
 
 def _remarks(report: Report) -> list[str]:

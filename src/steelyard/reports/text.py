@@ -9,12 +9,15 @@ from steelyard.core.text import one_line
 
 UNKNOWN = "unknown"
 Table = list[list[str]]
+"""Rows of cells. The first is the header."""
+TitledTable = tuple[str, Table]
 Show = Callable[[float | None], str]
 """Puts a figure into words."""
 
 _INDENT = "  "
 _LONGEST_HEADING = 24
 _COLUMN_GAP = "   "
+_HEADINGS_OF_WORDS = ("", "interval", "95% interval", "standing", "finding")
 _CONTROLS_IN_JSON = re.compile(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -90,6 +93,21 @@ def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str
         padded = [_padded(cell, widths[column], column in left) for column, cell in enumerate(row)]
         lines.append((_INDENT + _COLUMN_GAP.join(padded)).rstrip())
     return lines
+
+
+def word_columns(rows: Table) -> list[int]:
+    """The columns that hold names, intervals or other words, and are set flush left."""
+    return [column for column, heading in enumerate(rows[0]) if column == 0 or heading in _HEADINGS_OF_WORDS]
+
+
+def titled(title: str, rows: Table) -> list[str]:
+    """A table below its title."""
+    return [*indented([title]), *table(rows, word_columns(rows))]
+
+
+def shortened(text: str, width: int) -> str:
+    """A text that is already masked, cut to a width."""
+    return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
 def _padded(cell: str, width: int, flush_left: bool) -> str:

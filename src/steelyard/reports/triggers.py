@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from steelyard.reports.changes import points, signed
 from steelyard.reports.report import Report
-from steelyard.reports.text import UNKNOWN, Table, percent, plural
+from steelyard.reports.text import UNKNOWN, Table, TitledTable, percent, plural
 from steelyard.verdicts import triggers
 from steelyard.verdicts.comparison import Comparison
 from steelyard.verdicts.triggers import FireRate, Misfire, RateChange, TriggerChange, TriggerSummary
@@ -11,7 +12,7 @@ from steelyard.verdicts.triggers import FireRate, Misfire, RateChange, TriggerCh
 _MOST_MISFIRES = 20
 
 
-def sections(report: Report) -> list[tuple[str, Table]]:
+def sections(report: Report) -> list[TitledTable]:
     """Each table with its title. There are none for a run without trigger cases."""
     summaries = _summaries(report)
     if not summaries:
@@ -101,8 +102,8 @@ def _named(rates: TriggerChange) -> list[tuple[str, RateChange]]:
 def _change_rows(compared: Comparison, changes: TriggerChange) -> Table:
     rows = [["", compared.baseline, compared.candidate, "change", "95% interval"]]
     for name, change in _named(changes):
-        interval = f"{change.low * 100:+.1f} to {change.high * 100:+.1f} points"
-        rows.append([name, percent(change.baseline), percent(change.candidate), f"{change.delta * 100:+.1f}", interval])
+        rates = [percent(change.baseline), percent(change.candidate)]
+        rows.append([name, *rates, signed(100 * change.delta), points(change.low, change.high)])
     return rows
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from steelyard.core.errors import UsageError, some, unknown
 from steelyard.core.text import one_line
 from steelyard.reports import text
-from steelyard.reports.text import UNKNOWN, Table, count, plural
+from steelyard.reports.text import UNKNOWN, Table, TitledTable, count, plural
 from steelyard.weigh.readings import BYTES_PER_TOKEN, Added, Reading
 
 
@@ -109,7 +109,7 @@ def _agent_tables(readings: dict[str, Reading]) -> dict[str, Table]:
     return tables
 
 
-def _sections(weights: Weights) -> Iterator[tuple[str, Table]]:
+def _sections(weights: Weights) -> Iterator[TitledTable]:
     """The metrics, then a table for each agent. What an agent's table says in full is not listed twice."""
     listed = {
         name: reading

@@ -3,7 +3,7 @@
 from steelyard.core.errors import some
 from steelyard.core.text import one_line
 from steelyard.reports.report import Report
-from steelyard.reports.text import Table, plural, shared_start, short_names
+from steelyard.reports.text import TitledTable, plural, shared_start, short_names, shortened
 from steelyard.verdicts.divergence import Divergence
 from steelyard.verdicts.text_changes import TextChange
 
@@ -50,7 +50,7 @@ def _clipped(text: str, width: int | None) -> str:
     """A text on one line, with its indentation."""
     indent = " " * (len(text) - len(text.lstrip(" ")))
     text = indent + one_line(text.strip())
-    return text if width is None or len(text) <= width else f"{text[: width - 3]}..."
+    return text if width is None else shortened(text, width)
 
 
 def where_apart(found: Divergence, baseline: str, candidate: str) -> list[str]:
@@ -72,7 +72,7 @@ def _from_where_they_part(*texts: str) -> list[str]:
     return [_clipped(_skipping(text, shared, _WIDTH), _WIDTH) for text in texts]
 
 
-def skill_sections(report: Report) -> list[tuple[str, Table]]:
+def skill_sections(report: Report) -> list[TitledTable]:
     """How often each file of a skill was read, the most read first. Among skills that were read, others get no rows."""
     reads = report.skill_reads
     if not reads:
