@@ -85,6 +85,13 @@ RIGHT = [
     ("D", "ANSWER: **D**"),
     ("D", "Answer:\nAnswer: D"),
     ("C", "The answer is C, a mammal."),
+    (54, "To find 9 times 6, I'll multiply 9 by 6, which equals 54."),
+    (48, "I'll add 6 to itself 8 times, resulting in 48."),
+    (54, "9 times 6 is 54, which is 4 more than 50."),
+    (24, "She added 24 eggs, which equals 2 boxes."),
+    (3, "She ran 3 times, which is 1 more than Bob."),
+    ("Na", "Sodium has the chemical symbol Na."),
+    ("Jupiter", "The largest planet is Jupiter, with a diameter of about 142,984 kilometers."),
 ]
 WRONG = [
     (9, "19"),
@@ -130,6 +137,19 @@ WRONG = [
     ("5,9", "59"),
     ("A", "The answer is C, a mammal."),
     (14, "<think>perhaps 14"),
+    (6, "To find 9 times 6, I'll multiply 9 by 6, which equals 54."),
+    (54, "I'll multiply 9 by 6, which is 54 or 56."),
+    (54, "9 times 6, which is 54, is not the answer."),
+    (10, "He pays an additional 20 dollars, which is 10% of the total."),
+    (1, "She ran 3 times, which is 1 more than Bob."),
+    (8, "He does not have 8 apples."),
+    (1912, "It sank in 1911 or in 1912."),
+    (1912, "It sank before 1912."),
+    ("Na", "Potassium does not have the symbol Na."),
+    ("Paris", "The capital has a rail link with Paris."),
+    ("Jupiter", "It is Jupiter, with a chance of 50% that it is Saturn."),
+    ("Jupiter", "It is Jupiter, with a strong case for Saturn."),
+    ("red", "The colours are red, followed by blue."),
 ]
 
 
@@ -183,6 +203,14 @@ def test_a_scale_multiplies_its_number(question):
 def test_the_question_says_in_which_scale_the_answer_is(question, right, wrong):
     replies = [*right, *wrong]
     assert grades([(8, reply) for reply in replies], question) == [reply in right for reply in replies]
+
+
+def test_a_date_gives_the_year_that_was_asked_for():
+    dates = ["The Titanic sank on April 15, 1912.", "Answer: 15 April 1912", "It sank on the 15th of April, 1912."]
+    assert grades([(1912, date) for date in dates], "In what year did it sink?") == [True] * 3
+    assert grades([(15, date) for date in dates], "In what year did it sink?") == [False] * 3
+    hedges = ["It sank on April 15, 1911 or on April 15, 1912.", "It did not sink on April 15, 1912."]
+    assert not any(grades([(year, reply) for reply in hedges for year in (1911, 1912)], "In what year did it sink?"))
 
 
 def test_a_label_may_come_before_its_reasons():

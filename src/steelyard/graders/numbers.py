@@ -14,6 +14,10 @@ Number = re.Match[str]
 
 # What to leave out
 _UNIT_WITH_POWER = re.compile(r"(?<=[ /*\d])(?:[a-z]?m|s|ft|in|yd|mi|kg|mol|units?) ?\^-?\d\b")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DAY_BEFORE_YEAR = re.compile(rf"\b(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH}),? (?=\d{{4}}\b)")
+_ASKS_FOR_YEAR = re.compile(r"(?i)\b(?:(?:what|which|the) year|when (?:did|was|were))\b")
 _ASIDE = re.compile(r"(?<![a-z])\([^()]*\)|<<[^<>]*>>")
 _REASON = re.compile(r"\b(?:because|since|after|which|given|assuming|when|if|out of|rather than|instead of)\b|, as\b")
 _OPENS_WITH_REASON = re.compile(r"(?:because|since|after|given|assuming|when|if)\b")
@@ -21,6 +25,16 @@ _OPENS_WITH_REASON = re.compile(r"(?:because|since|after|given|assuming|when|if)
 # Where the result stands
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?]) ")
 _CONCLUSION = re.compile(r"=|≈|→|\b(?:so|therefore|thus|hence|equals|but (?:it is|it's))\b")
+_OPERATION = (
+    r"(?:\b(?:multiply|divide?|add|subtract)(?:ing)? [\d.,]+ (?:by|to|and|from)(?: itself)?"
+    r"|\d (?:times|plus|minus|(?:multiplied|divided) by)) [\d.,]*\d(?: times| together)?"
+)
+_RESULT_OF_OPERATION = re.compile(
+    rf"({_OPERATION}),? "
+    r"(?:which (?:is(?: equal to)?|equals|gives(?: us| you)?|makes|results in)|resulting in|giving|yielding) "
+    r"(?=-?\d[\d.,]*+(?!%| more| less| fewer| times))"
+)
+"""As in "multiply 9 by 6, which is 54", where what follows is no aside."""
 _ROUNDED_FRACTION = re.compile(r"(?:^|= ?|is )(-?\d+/\d+) ?≈[^=]*$")
 
 # Statements that give no one number
@@ -33,8 +47,9 @@ _TWO_UNKNOWNS = re.compile(r"[a-z]\d? ?= ?[-\d./]+(?:,|,? and) [a-z]\d? ?= ?[-\d
 # The words just before a number
 _CONTEXT_CHARS = 40
 _DENIAL_BEFORE = re.compile(
-    rf"(?:\bnot|n't|\bnever|\bcannot|\bthan|^(?:at least|at most)|[<>≠≤≥±]|{languages.DENIAL_BEFORE})"
-    r"(?: (?:be|equal|to|exactly|think|it|is|it's))* ?$"
+    rf"(?:\bnot|n't|\bnever|\bcannot|\bthan|\bbefore|^(?:at least|at most)|[<>≠≤≥±]|{languages.DENIAL_BEFORE})"
+    r"(?: (?:be|equal|have|cost|to|exactly|think|it|is|it's))* ?$"
+    r"|\bdid(?: not|n't) [a-z]+ (?:in|on) $"
 )
 _PREPOSITION_BEFORE = re.compile(
     r"\b(?:in|for|over|after|during|within|across|from|on|per|of the"
@@ -46,11 +61,12 @@ _OPERATOR_BEFORE = re.compile(r"(?:[\^{√]|(?:\b\d*[a-z]|π) ?[+*/]|\b\d*[nt-z]
 
 # The words just after a number, and between two
 _DENIAL_AFTER = re.compile(
-    rf" (?:is|was)(?: not (?:the answer|correct|right)| wrong| incorrect)|{languages.DENIAL_AFTER}"
+    rf",? (?:is|was)(?: not (?:the answer|correct|right)| wrong| incorrect)|{languages.DENIAL_AFTER}"
 )
 _OPERATOR_AFTER = re.compile(r" ?(?:!?[-+*/^×÷:] ?[\d({]|\\(?!%)|π|pi\b|√|\.[\d\\])|[a-z] ?[-+^] ?\w| and a half\b")
 _JOINER = re.compile(
     r" ?(?:[-+*/^x×÷:,.]|\bto|[a-z%]*,? ?and|(?:[a-z% ]{0,24},? ?\bor|,)(?: maybe| perhaps| possibly)?)? ?"
+    r"|,? or (?:in|on|at) "
     r"| ?(?:hours?|h|feet|ft|minutes?) "
     rf"| ?(?:{languages.OR}) ?"
 )
@@ -65,7 +81,7 @@ def parse(text: str) -> Fraction | None:
 
 def compare(expected: Fraction, statement: Statement, question: str, margin: Fraction | int = 0) -> Reading:
     """Whether the statement gives the expected number. A hedge, a denial or an unfinished sum gives no number."""
-    sentence = _answering_sentence(statement)
+    sentence = _answering_sentence(statement, question)
     if sentence is None:
         return Reading(False, statement.text)
     fraction = _ROUNDED_FRACTION.search(sentence)
@@ -82,11 +98,15 @@ def compare(expected: Fraction, statement: Statement, question: str, margin: Fra
     return Reading(expected in meanings, number[0])
 
 
-def _answering_sentence(statement: Statement) -> str | None:
+def _answering_sentence(statement: Statement, question: str) -> str | None:
     """The sentence that holds the number, in lower case and without asides or reasons. None if it hedges."""
     text = _in_digits(statement)
     if statement.labelled and _SECOND_THOUGHT.search(text) and "but it" not in text:
         return None
+    if _DAY_BEFORE_YEAR.search(text) and _ASKS_FOR_YEAR.search(question):
+        text = _DAY_BEFORE_YEAR.sub("", text)
+    if not statement.labelled:
+        text = _RESULT_OF_OPERATION.sub(r"\1 equals ", text)
     text = _first_with_digit([_ASIDE.sub(" ", text), text])
     sentences = _SENTENCE_BREAK.split(text)
     shows_working = len(sentences) > 2 and not NUMBER.match(text) and _CONCLUSION.search(sentences[-1])

@@ -26,6 +26,7 @@ _CLAUSE_END = re.compile(r"[,;.!:] | \(| - |—| (?:because|since)\b")
 _REST_OF_LIST = re.compile(r"(?:\w+,? )?(?:and )?\w+\.?")
 _AFTERTHOUGHT = re.compile(
     r",? (?:because|since|not)\b(?<!is not)| \((?![\d-])|, (?:which|where|located|known|from|of course)\b"
+    r"|, with an? (?!chance|probability|likelihood)(?:[a-z]+ ){1,2}of (?:[a-z]+ ){0,2}\d"  # with a mass of 5 kg
 )
 _COPULA = re.compile(
     r"(?i)\b(?:is called|(?:is|was) \w+ by|is|are|was|were|be|it's|choose|pick|go with"
@@ -36,6 +37,10 @@ _LABEL_BEFORE_NOUN = re.compile(
     r"(?:review|sentiment|tone|one|opinion|statement|comment|message|email|tweet|text)[.!]?$"
 )
 """The "negative" of "This is a negative review."."""
+_NAME_AFTER_NOUN = re.compile(
+    r"\b(?:has|have|had) the (?:[a-z]+ ){0,2}(?:symbol|formula|name|code|abbreviation) (?:of )?(\w+)[.!]?$"
+)
+"""The "Na" of "Sodium has the symbol Na."."""
 _SUBJECT = re.compile(r"^(.+?) (?:is|are|was) (?:the |correct\b|\w+est\b)")
 
 # What does not count in a phrase
@@ -108,7 +113,9 @@ def _asserted_parts(sentence: str, bold: tuple[str, ...], wanted: str) -> list[s
     """What follows a sentence's verb, its subject, and its one span in bold. Nothing, if it is in doubt."""
     if DOUBT.search(sentence.lower().rstrip(".! ").removesuffix(wanted)):
         return []
-    parts = [_COPULA.split(sentence)[-1], *_SUBJECT.findall(sentence), *_LABEL_BEFORE_NOUN.findall(sentence)]
+    parts = [_COPULA.split(sentence)[-1]]
+    for pattern in _SUBJECT, _LABEL_BEFORE_NOUN, _NAME_AFTER_NOUN:
+        parts += pattern.findall(sentence)
     if len(bold) == 1 and bold[0] in sentence:
         parts.append(bold[0])
     return parts
