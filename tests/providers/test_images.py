@@ -9,6 +9,7 @@ import steelyard
 from steelyard import Case, Model
 from steelyard.core.errors import TrialError
 from steelyard.graders import answer
+from steelyard.host.images import checked
 from steelyard.providers.images import ImageFiles
 
 from support.cli import write
@@ -90,7 +91,9 @@ def test_ollama_is_told_where_an_image_belongs(server):
 def test_a_file_that_changed_is_not_sent_under_its_old_hash():
     images = ImageFiles()
     path = red_square()
-    image = images.add(path, "image/png")
+    file = checked(path)
+    images.include([file])
+    image = file.image
     path.write_bytes(b"other")
     with pytest.raises(TrialError, match="has changed"):
         images.read(image)

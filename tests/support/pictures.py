@@ -8,6 +8,7 @@ from pathlib import Path
 from steelyard.core.attempt import Attempt
 from steelyard.core.options import Options
 from steelyard.core.transcript import Message, Text
+from steelyard.host.images import checked
 
 QUESTION = "What colour is this image?"
 FEW_SHOT = [Message("system", "Be brief."), Message("user", "What colour is grass?"), Message("assistant", "Green.")]
@@ -43,8 +44,9 @@ def ask_about_red(model, history=FEW_SHOT):
     """The reply to a question about an image, after earlier turns."""
 
     def ask(client):
-        image = client.dialect.images.add(red_square(), "image/png")
-        prompt = Message("user", QUESTION, parts=(Text(""), image, Text(QUESTION)))
+        file = checked(red_square())
+        client.dialect.images.include([file])
+        prompt = Message("user", QUESTION, parts=(Text(""), file.image, Text(QUESTION)))
         return client.complete([*history, prompt], (), Attempt())
 
     return with_client(model, ask)

@@ -6,6 +6,7 @@ import math
 import msgspec
 
 from steelyard.cluster.nodes import Node, NodeLostError
+from steelyard.cluster.worker import Worker
 from steelyard.core.console import Console
 from steelyard.core.details import Details
 from steelyard.core.errors import kind_of
@@ -84,9 +85,11 @@ class Dispatcher:
 
         try:
             for target in tuple(unsaved):
-                answer = node.ask("trial", target, round_.pair, round_.position, dict(recordings), self._allowance())
+                answer = node.ask(
+                    Worker.trial, target, round_.pair, round_.position, dict(recordings), self._allowance()
+                )
                 line, files, recording, judge_fault = await answer
-                trial = _signed(_DECODE(line), node)
+                trial = _with_node(_DECODE(line), node)
                 held.append(Finished(trial, files, recording))
                 if recording and not self._is_fresh:
                     recordings[target] = recording
@@ -109,7 +112,9 @@ class Dispatcher:
         """Keep the run told of why a node's requests wait."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            answers = await asyncio.gather(*(node.ask("why_waiting") for node in self.live), return_exceptions=True)
+            answers = await asyncio.gather(
+                *(node.ask(Worker.why_waiting) for node in self.live), return_exceptions=True
+            )
             self._control.waiting_for = next((answer for answer in answers if isinstance(answer, str)), None)
 
     def abandon(self, why: str) -> None:
@@ -132,7 +137,7 @@ class Dispatcher:
             )
 
 
-def _signed(trial: Trial, node: Node) -> Trial:
+def _with_node(trial: Trial, node: Node) -> Trial:
     trial.details = trial.details.merged(Details(node=node.name))
     if trial.error and kind_of(trial.error.kind).fatal:
         trial.error.message = f"on node {node.name}: {trial.error.message}"

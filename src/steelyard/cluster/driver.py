@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from steelyard.cluster import code, file_sync, head, paths
 from steelyard.cluster.dispatch import Dispatcher
 from steelyard.cluster.nodes import Node, NodeLostError, ask_all, dismiss, greet, join, named
+from steelyard.cluster.worker import Worker
 from steelyard.core import limits
 from steelyard.core.case import Task
 from steelyard.core.console import Console
@@ -49,7 +50,7 @@ class ClusterExecutor:
         self._nodes = join(str(options.cluster))
         try:
             answers = self._send(bundle, trees)
-            self.case_keys: dict[str, CaseKey] = ask_all(self._nodes[:1], "case_keys")[0]
+            self.case_keys: dict[str, CaseKey] = ask_all(self._nodes[:1], Worker.case_keys)[0]
         except BaseException:
             for node in self._nodes:
                 node.end()
@@ -70,8 +71,8 @@ class ClusterExecutor:
         nodes = self._nodes
         greet(nodes)
         for batch in file_sync.pack([*trees, *map(Tree, bundle.files)]):
-            ask_all(nodes, "unpack", batch)
-        opened = ask_all(nodes, "open", bundle, len(nodes))
+            ask_all(nodes, Worker.unpack, batch)
+        opened = ask_all(nodes, Worker.open, bundle, len(nodes))
         answers = [msgspec.json.decode(answer, type=Resolved) for answer in opened]
         for name in answers[0].targets:
             targets = [answer.targets[name] for answer in answers]
@@ -79,23 +80,23 @@ class ClusterExecutor:
             _require_same(nodes, f"the target {name}", [{"hash": target.key} for target in targets])
         for judges in zip(*(answer.notes.judges for answer in answers), strict=True):
             _require_same(nodes, "the judge", judges)
-        _require_same(nodes, "the cases", [{"hash": found} for found in ask_all(nodes, "hash_of_cases")])
+        _require_same(nodes, "the cases", [{"hash": found} for found in ask_all(nodes, Worker.hash_of_cases)])
         return answers
 
     def describe(self, target: str) -> list[str]:
-        return list(ask_all(self._nodes[:1], "describe", target)[0])
+        return list(ask_all(self._nodes[:1], Worker.describe, target)[0])
 
     def opening(self, target: str, task: Task) -> list[Message]:
-        return list(ask_all(self._nodes[:1], "opening", target, replace(task, tools=()))[0])
+        return list(ask_all(self._nodes[:1], Worker.opening, target, replace(task, tools=()))[0])
 
     def changed_inputs(self, target: str | None, inputs: Inputs) -> list[str]:
-        return sorted(set().union(*ask_all(self._nodes, "changed_inputs", target, inputs))) if inputs else []
+        return sorted(set().union(*ask_all(self._nodes, Worker.changed_inputs, target, inputs))) if inputs else []
 
     def can_attempt(self, target: str, pair: Pair) -> bool:
         return True
 
     async def check_cases(self) -> str | None:
-        backends = await in_thread(lambda: ask_all(self._nodes, "check_cases"))
+        backends = await in_thread(lambda: ask_all(self._nodes, Worker.check_cases))
         return ", ".join(sorted(set(filter(None, backends)))) or None
 
     async def prepare(self, accepted: Mapping[str, TargetFacts] = {}) -> Prepared:
@@ -103,11 +104,11 @@ class ClusterExecutor:
         facts = {}
         for name in self.resolved.targets:
             answers = await in_thread(
-                functools.partial(ask_all, self._nodes, "prepare_target", name, accepted.get(name))
+                functools.partial(ask_all, self._nodes, Worker.prepare_target, name, accepted.get(name))
             )
             _require_same(self._nodes, f"the target {name}", answers)
             facts[name] = msgspec.convert(answers[0], TargetFacts)
-        probes = await in_thread(lambda: ask_all(self._nodes, "probes"))
+        probes = await in_thread(lambda: ask_all(self._nodes, Worker.probes))
         return Prepared(sandbox, facts, sum(probes, Probes()))
 
     def begin(self, plan: Plan, control: RunControl) -> None:
@@ -130,7 +131,7 @@ class ClusterExecutor:
 
     async def _unload(self, node: Node, target: str) -> None:
         try:
-            await node.ask("unload", target)
+            await node.ask(Worker.unload, target)
         except NodeLostError as error:
             self._dispatcher.lose(node, str(error))
 

@@ -11,7 +11,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from steelyard.cluster import head
-from steelyard.cluster.worker import Refusal, Worker
+from steelyard.cluster.worker import Method, Refusal, Worker
 from steelyard.core import limits
 from steelyard.core.errors import UsageError, some
 from steelyard.core.secrets import clip
@@ -41,9 +41,10 @@ class Node:
             num_cpus=0, runtime_env=_WORKER_ENV, max_concurrency=2 * limits.JOBS, scheduling_strategy=place
         ).remote()
 
-    async def ask(self, method: str, *arguments: Any) -> Any:
+    async def ask(self, method: Method, *arguments: Any) -> Any:
         """Call a method of the worker."""
-        self._waiting.add(call := asyncio.ensure_future(self.worker.call.remote(method, *arguments)))
+        call = asyncio.ensure_future(self.worker.call.remote(method.__name__, *arguments))
+        self._waiting.add(call)
         try:
             return await call
         except asyncio.CancelledError:
@@ -92,11 +93,11 @@ def greet(nodes: Sequence[Node]) -> None:
     _refuse(nodes, answers)
 
 
-def ask_all(nodes: Sequence[Node], method: str, *arguments: Any) -> list[Any]:
+def ask_all(nodes: Sequence[Node], method: Method, *arguments: Any) -> list[Any]:
     """Each node's answer, before the run. Raises UsageError with the nodes that refuse or are lost."""
     shared = [ray.put(argument) for argument in arguments]
     answers = []
-    for call in [node.worker.call.remote(method, *shared) for node in nodes]:
+    for call in [node.worker.call.remote(method.__name__, *shared) for node in nodes]:
         try:
             answers.append(ray.get(call))
         except RayTaskError:

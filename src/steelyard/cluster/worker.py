@@ -49,6 +49,10 @@ class NodeTrial(NamedTuple):
     """Why the run should stop, if this node's judge is down."""
 
 
+Method = Callable[..., Awaitable[Any]]
+"""One of `Worker`'s."""
+
+
 class Worker:
     """One node's part in one run."""
 
@@ -72,7 +76,7 @@ class Worker:
 
     async def call(self, method: str, *arguments: Any) -> Any:
         """The way in to the methods below, so that `close` can cancel them and no exception carries a key out."""
-        work: Callable[..., Awaitable[Any]] = getattr(self, f"_{method}")
+        work: Method = getattr(self, method)
         task = asyncio.current_task()
         assert task
         self._calls.add(task)
@@ -96,13 +100,14 @@ class Worker:
             await self._executor.close()
         shutil.rmtree(self._mirror.root, ignore_errors=True)
 
-    async def _unpack(self, batch: FileBatch) -> None:
+    async def unpack(self, batch: FileBatch) -> None:
+        """Write some of the suite's files."""
         try:
             self._mirror.unpack(batch)
         except OSError as error:
             raise UsageError(f"cannot keep the suite's files in {self._mirror.root.parent}: {error.strerror}") from None
 
-    async def _open(self, bundle: code.CodeBundle, nodes: int) -> bytes:
+    async def open(self, bundle: code.CodeBundle, nodes: int) -> bytes:
         """Resolve the suite. Each of the run's nodes gets an equal part of its --rpm."""
         suite, options = paths.moved(*code.unbundle(bundle, self._mirror), self._mirror.path)
         if options.rpm:
@@ -111,40 +116,50 @@ class Worker:
         code.require_same_functions(bundle, self._executor.python)
         return encode_document(self._executor.resolved)
 
-    async def _case_keys(self) -> dict[str, CaseKey]:
+    async def case_keys(self) -> dict[str, CaseKey]:
+        """The key of each case, as this node works it out."""
         return dict(self._executor.case_keys)
 
-    async def _hash_of_cases(self) -> str:
+    async def hash_of_cases(self) -> str:
+        """One hash of those keys, by which nodes are compared."""
         return digest(dict(self._executor.case_keys))
 
-    async def _describe(self, target: str) -> Any:
+    async def describe(self, target: str) -> Any:
+        """A target's lines for a dry run."""
         return redact_all(self._executor.describe(target))
 
-    async def _opening(self, target: str, task: Task) -> list[Message]:
+    async def opening(self, target: str, task: Task) -> list[Message]:
+        """The system prompt and first prompt that a target would send."""
         return [Message(message.role, redact(message.content)) for message in self._executor.opening(target, task)]
 
-    async def _changed_inputs(self, target: str | None, inputs: Inputs) -> list[str]:
+    async def changed_inputs(self, target: str | None, inputs: Inputs) -> list[str]:
+        """Those of the files and variables that a user's Python read which differ here."""
         return self._executor.changed_inputs(target, inputs)
 
-    async def _check_cases(self) -> str | None:
+    async def check_cases(self) -> str | None:
+        """Try the sandbox, and give its back end."""
         return await self._executor.check_cases()
 
-    async def _prepare_target(self, target: str, accepted: TargetFacts | None) -> Any:
+    async def prepare_target(self, target: str, accepted: TargetFacts | None) -> Any:
+        """Check a target with its provider, and give its facts."""
         return redact_all(msgspec.to_builtins(await self._executor.prepare_target(target, accepted)))
 
-    async def _probes(self) -> Probes:
+    async def probes(self) -> Probes:
+        """What those checks have sent to models."""
         return self._executor.probes()
 
-    async def _why_waiting(self) -> str | None:
+    async def why_waiting(self) -> str | None:
+        """Why this node's requests wait, if any do."""
         return limiter.why_waiting()
 
-    async def _unload(self, target: str) -> None:
+    async def unload(self, target: str) -> None:
+        """Free the memory of a target's model."""
         await self._executor.unload(target)
 
-    async def _trial(
+    async def trial(
         self, target: str, pair: Pair, position: int, recordings: dict[str, bytes], allowance: float | None
     ) -> NodeTrial:
-        """`allowance` is this node's part of what is left of --max-cost."""
+        """Run one trial. `allowance` is this node's part of what is left of --max-cost."""
         with self._budget.allowing(allowance):
             finished = await self._executor.run_trial(target, pair, position, recordings)
         trial = finished.trial

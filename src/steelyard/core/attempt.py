@@ -73,7 +73,7 @@ class Attempt(Struct):
         if self.failed_requests:
             metrics.requests = len(self.requests) + self.failed_requests
         if self.latency_ms is not None:
-            metrics.latency_ms = _less(self.latency_ms, sum(self.waited_ms.values()))
+            metrics.latency_ms = _without_waiting(self.latency_ms, sum(self.waited_ms.values()))
         if self.torn_cost_usd:
             metrics.torn_cost_usd = self.torn_cost_usd
         return metrics
@@ -84,11 +84,11 @@ class Attempt(Struct):
         messages = [message for message in self.messages if message.step == step]
         metrics = _measure(requests, messages)
         if step < len(self.step_latency_ms):
-            metrics.latency_ms = _less(self.step_latency_ms[step], self.waited_ms.get(step, 0))
+            metrics.latency_ms = _without_waiting(self.step_latency_ms[step], self.waited_ms.get(step, 0))
         return metrics
 
 
-def _less(latency_ms: float, waited_ms: float) -> float:
+def _without_waiting(latency_ms: float, waited_ms: float) -> float:
     if not waited_ms:
         return latency_ms
     return round(max(0.0, latency_ms - waited_ms), 3)

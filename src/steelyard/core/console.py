@@ -10,4 +10,4 @@ class Console(Protocol):
         """Tell the user something that needs no action."""
 
     def warn(self, message: str) -> None:
-        """Tell the user something that may."""
+        """Tell the user something that may need action."""

@@ -16,7 +16,7 @@ from steelyard.core.errors import TrialError, UsageError
 from steelyard.core.options import Options
 from steelyard.core.transcript import Message
 from steelyard.core.usage import Probes, Request
-from steelyard.providers import budget, endings, faults, images, prices
+from steelyard.providers import bodies, budget, endings, faults, images, prices
 from steelyard.providers.activity import Activity
 from steelyard.providers.deadline import Deadline, OutOfTimeError
 from steelyard.providers.dialect import DIALECTS, Dialect, Sampling
@@ -212,7 +212,9 @@ class Client:
             await self.dialect.check_thinking()
         except TrialError:
             return f"unconfirmed: {fields}"
-        return fields if not probe or await self.confirm() else f"unconfirmed: {fields}"
+        if probe and not await self.confirm():
+            return f"unconfirmed: {fields}"
+        return fields
 
 
 def _lacks_level(endpoint: Endpoint, sampling: Sampling) -> bool:
@@ -230,12 +232,6 @@ def _in_own_words(endpoint: Endpoint, sampling: Sampling) -> Sampling:
     return replace(sampling, thinking=endpoint.thinking_levels.get(sampling.thinking) or sampling.thinking)
 
 
-def _spelled(fields: dict[str, Any], prefix: str = "") -> str:
+def _spelled(fields: dict[str, Any]) -> str:
     """Nested fields as `outer.inner=value`."""
-    words = []
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            words.append(_spelled(value, f"{prefix}{name}."))
-        else:
-            words.append(f"{prefix}{name}={str(value).lower()}")
-    return ", ".join(words)
+    return ", ".join(f"{path}={str(value).lower()}" for path, value in bodies.leaves(fields))

@@ -24,13 +24,6 @@ class ImageFiles:
     def __init__(self) -> None:
         self._paths: dict[str, Path] = {}
 
-    def add(self, path: Path, media_type: str) -> Image:
-        """The part of a message that stands for a file."""
-        with path.open("rb") as file:
-            image = Image(media_type, hashlib.file_digest(file, "sha256").hexdigest())
-        self._paths[image.sha256] = path.absolute()
-        return image
-
     def include(self, files: Iterable[ImageFile]) -> None:
         """Take images that have been checked."""
         self._paths |= {file.image.sha256: file.path for file in files}

@@ -47,7 +47,8 @@ class Refusal:
         oldest = next(iter(self._unanswered), None)
         if oldest and now - oldest.sent > _REJECTION_SECONDS:
             return False
-        self.probes += rejected.sent >= self._last_rejection
+        if rejected.sent >= self._last_rejection:
+            self.probes += 1
         self._last_rejection = now
         return True
 

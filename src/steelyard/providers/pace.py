@@ -154,10 +154,12 @@ class Pace:
         self._doubt_lasts -= 1
         if not self._doubt_lasts:
             self._rejections_needed = 1
-        may_be_chance = not (wait or self._gap)
+        needed = self._rejections_needed
+        if not (wait or self._gap):  # a single one may be chance
+            needed += 1
         if self.is_closed or (self._gap and not cycle.accepted(self._sent)):
             self._close(now, max(self._probe_wait * _PROBE_GROWTH, _FIRST_PROBE), wait)
-        elif cycle.run_around(ticket.number) >= self._rejections_needed + may_be_chance:
+        elif cycle.run_around(ticket.number) >= needed:
             self._reach_limit(now, wait)
         elif self._gap and len(cycle.rejected) > max(_SCATTERED, cycle.accepted(self._sent) / 3):
             self._doubt()

@@ -98,7 +98,8 @@ class Tries:
             return
         if error.kind == "rate_limit":
             names_wait = isinstance(error, WaitAskedError)
-            self._named_waits += names_wait
+            if names_wait:
+                self._named_waits += 1
             shows_pace = not names_wait or self._named_waits <= _WAITS_BELIEVED
             self._limiter.rejected(self._ticket, error.retry_after or 0, self._subject, shows_pace)
         elif error.retry_after:

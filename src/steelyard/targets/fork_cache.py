@@ -18,13 +18,13 @@ def note_reply(sharing: Sharing, signature: Signature, request: Request, charge:
     if counterpart is None or request.prefix_break:
         return
     earlier = [reply.usage for reply in sharing.recording.replies if reply.marks == signature.marks]
-    if earlier and _level(request, counterpart.usage, earlier[-1]):
+    if earlier and _correct_cache_figures(request, counterpart.usage, earlier[-1]):
         if request.cost_source != "provider":  # a bill cannot be worked out again
             request.cost_usd = None
         charge()
 
 
-def _level(request: Request, counterpart: Request, previous: Request) -> bool:
+def _correct_cache_figures(request: Request, counterpart: Request, previous: Request) -> bool:
     """Change a request's cache figures. False if there is no need, or they are not known."""
     if request.input_tokens is None or previous.input_tokens is None or counterpart.input_tokens is None:
         return False

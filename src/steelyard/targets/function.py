@@ -71,28 +71,21 @@ class _FunctionSession(Session):
                 raise UsageError(
                     f'case "{case.id}" is worked on in a container, which the function {name} cannot enter'
                 )
-            if case.history and "history" not in self._function.parameters:
-                raise UsageError(
-                    f'case "{case.id}" has fixed turns, which {name} would never see. '
-                    "Give the function a parameter named history."
-                )
-            if case.user and "history" not in self._function.parameters:
-                raise UsageError(
-                    f'case "{case.id}" has a user, whose answers {name} could not tie to its questions. '
-                    "Give the function a parameter named history."
-                )
-            if case.images and "images" not in self._function.parameters:
-                raise UsageError(
-                    f'case "{case.id}" has images, which {name} would never see. '
-                    "Give the function a parameter named images."
-                )
+            if case.history:
+                self._require_parameter("history", f'case "{case.id}" has fixed turns, which {name} would never see')
+            if case.user:
+                problem = f'case "{case.id}" has a user, whose answers {name} could not tie to its questions'
+                self._require_parameter("history", problem)
             if case.images:
+                self._require_parameter("images", f'case "{case.id}" has images, which {name} would never see')
                 self._images.include(case.image_files())
-            if case.system and "history" not in self._function.parameters:
-                raise UsageError(
-                    f'case "{case.id}" has a system prompt, which {name} would never see. '
-                    "Give the function a parameter named history, or move system to the targets that take one."
-                )
+            if case.system:
+                problem = f'case "{case.id}" has a system prompt, which {name} would never see'
+                self._require_parameter("history", problem, ", or move system to the targets that take one")
+
+    def _require_parameter(self, parameter: str, problem: str, alternative: str = "") -> None:
+        if parameter not in self._function.parameters:
+            raise UsageError(f"{problem}. Give the function a parameter named {parameter}{alternative}.")
 
     async def attempt(self, task: Task, attempt: Attempt) -> None:
         if task.system:
@@ -130,9 +123,8 @@ class _FunctionSession(Session):
         attempt.messages.append(prompt)
         history = with_fixed_turns(attempt.messages)[:-1]
         images = list(map(self._images.read, images_of(attempt.messages))) if task.images else []
-        call = Call(
-            prompt.content, _text_and_usage, {"history": history, "workspace": folder, "images": images}, folder
-        )
+        on_offer = {"history": history, "workspace": folder, "images": images}
+        call = Call(prompt.content, _text_and_usage, on_offer, folder)
         try:
             returned = await self._function.call(call, seconds, task.workspace)
         except (TimeoutError, TrialError):

@@ -19,10 +19,11 @@ from steelyard.core.transcript import Message, ToolCall, with_fixed_turns
 from steelyard.core.usage import Probes, Request
 from steelyard.host.files import read_text
 from steelyard.providers import addresses, extras, fingerprint, prices, providers, stops, thinking
-from steelyard.providers.client import Client, OutOfTimeError
+from steelyard.providers.client import Client
+from steelyard.providers.deadline import OutOfTimeError
 from steelyard.providers.dialect import Sampling
 from steelyard.providers.prices import Price
-from steelyard.targets import display
+from steelyard.targets import display, failures
 from steelyard.targets.base import Session
 from steelyard.targets.limits import TrialLimits
 from steelyard.targets.shared_client import SharedClient
@@ -32,7 +33,6 @@ from steelyard.targets.validation import validate
 
 Positive = Annotated[int, Meta(ge=1)]
 HOSTED_JOBS = 8
-_MALFORMED_CALL = "the model wrote a malformed tool call"
 
 
 class Model(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -198,20 +198,20 @@ class ModelSession(Session):
             self._charge_timeout(attempt)
             attempt.give_up("limit", str(error))
         except TrialError as error:
-            self._judge_fault(error, bool(tools), attempt)
+            self._fail_or_raise(error, bool(tools), attempt)
 
-    def _judge_fault(self, error: TrialError, has_tools: bool, attempt: Attempt) -> None:
+    def _fail_or_raise(self, error: TrialError, has_tools: bool, attempt: Attempt) -> None:
         """End the attempt as a failure where the fault is the model's own, and otherwise raise it."""
         endpoint = self.client.endpoint
         if endpoint.dialect == "chat" and "/v1/responses" in error.message:
             advice = f"It needs the Responses API: write {endpoint.provider}-responses/{endpoint.model}"
             raise TrialError("setup", f"{error} {advice}")
         if error.kind == "malformed_call":
-            attempt.give_up("finished", f"{_MALFORMED_CALL}: {error}")
+            attempt.give_up("finished", failures.malformed_call(error))
         elif error.kind == "no_tools" and has_tools:
             attempt.give_up("finished", f"the server cannot do tools: {error}")
         elif error.kind == "context" and attempt.requests:
-            attempt.give_up("limit", f"the conversation outgrew the context: {error}")
+            attempt.give_up("limit", failures.outgrew_context(error))
         else:
             raise error
 
@@ -258,11 +258,11 @@ class ModelSession(Session):
         if self.model.thinking == "off" and reply.message.reasoning:
             attempt.warn("the model reasoned although thinking is off")
         if unparsed := next(filter(stops.is_unparsed, reply.message.tool_calls), None):
-            attempt.give_up("finished", f"{_MALFORMED_CALL}: {clip(unparsed.malformed or '')}")
+            attempt.give_up("finished", failures.malformed_call(clip(unparsed.malformed or "")))
         elif reply.tools_were_dropped:
             attempt.give_up("finished", "the server cannot do tools: the model's chat template has none")
         elif reply.stop == "truncated":
-            attempt.give_up("truncated", "the reply was cut off by the token limit, so it has no answer")
+            attempt.give_up("truncated", failures.CUT_OFF)
         return reply.message.tool_calls
 
     async def unload(self) -> None:

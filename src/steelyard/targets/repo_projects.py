@@ -11,10 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from steelyard.environments.git_sources import git, names_in
 from steelyard.environments.trees import LITTER, Tree, is_litter, walk
-from steelyard.targets.agents.project_files import FILES, FOLDERS, IMPORT
+from steelyard.targets.agents.project_files import DOCUMENTS, FOLDERS, IMPORT, is_project_file
 
-_FILES = frozenset(name.lower() for name in FILES)
-_DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".rst", ".txt")
 _SCRIPT = re.compile(r"(?:\$\{?\w+\}?\W*/)?([\w./-]+\.(?:sh|py|[cm]?js|ts))\b")
 
 
@@ -35,7 +33,7 @@ def with_project_files(code: Tree, project: Tree) -> Tree:
     def is_taken(name: str) -> bool:
         if _is_project_file(name):
             return _owner(name) in ("", *code.entries)
-        return name.lower().endswith(_DOCUMENTS) or f"{name}/".startswith(linked) or name not in code.entries
+        return name.lower().endswith(DOCUMENTS) or f"{name}/".startswith(linked) or name not in code.entries
 
     return code.combined(dropped, project, list(filter(is_taken, project.files)))
 
@@ -54,8 +52,8 @@ def _files_in(folder: Path) -> set[str]:
 
 
 def _is_project_file(name: str) -> bool:
-    parts = name.lower().split("/")
-    return "node_modules" not in parts and (parts[-1] in _FILES or any(part in FOLDERS for part in parts))
+    is_link_to_libraries = posixpath.basename(name).lower() == "node_modules"
+    return is_project_file(name) and not is_link_to_libraries
 
 
 def _owner(name: str) -> str:
@@ -74,9 +72,9 @@ def _reached_from(folder: Path, name: str, files: Collection[str]) -> Iterator[s
         target = _link_target(folder, name)
         yield from (file for file in files if f"{file}/".startswith(f"{target}/"))
         return
-    if name.lower().endswith(_DOCUMENTS):
+    if name.lower().endswith(DOCUMENTS):
         imported = IMPORT.findall((folder / name).read_text(errors="replace"))
-        mentions = [path for path in imported if path.lower().endswith(_DOCUMENTS)]
+        mentions = [path for path in imported if path.lower().endswith(DOCUMENTS)]
     elif name.endswith((".json", ".jsonc", ".toml")):
         mentions = _SCRIPT.findall((folder / name).read_text(errors="replace"))
     else:

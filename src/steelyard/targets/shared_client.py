@@ -16,7 +16,8 @@ from steelyard.core.sharing import Sharing
 from steelyard.core.transcript import Message
 from steelyard.core.trial import Stop
 from steelyard.core.usage import Request
-from steelyard.providers.client import Client, OutOfTimeError
+from steelyard.providers.client import Client
+from steelyard.providers.deadline import OutOfTimeError
 from steelyard.providers.prices import Terms
 from steelyard.targets import fork_cache
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from steelyard.core import limits
@@ -10,7 +9,6 @@ from steelyard.core.case import Tool, text_parameters
 from steelyard.core.errors import ToolError
 from steelyard.environments import disk
 from steelyard.environments.base import Folder
-from steelyard.environments.local_folder import LocalFolder
 from steelyard.environments.test_tool import run_visible_tests, tool_description
 from steelyard.environments.trees import Stamp
 from steelyard.environments.workspace import Workspace, off_loop
@@ -127,10 +125,8 @@ def _matches(folder: Folder, query: bytes, path: str) -> Iterator[str]:
             yield f"{name}: only its first {_SEARCHED_BYTES // limits.MB} MB were searched"
 
 
-def read_file(folder: Folder | Path, path: str) -> str:
+def read_file(folder: Folder, path: str) -> str:
     """Enough of a file to fill a tool result."""
-    if isinstance(folder, Path):
-        folder = LocalFolder(folder)
     return folder.get(path, 4 * limits.TOOL_OUTPUT_CHARS + 4).decode(errors="replace")
 
 

@@ -14,7 +14,8 @@ from steelyard.providers.reader import Reply
 from steelyard.targets.agents import program
 from steelyard.targets.agents.channel import LOG_BYTES
 from steelyard.targets.agents.conversation import paragraphs
-from steelyard.targets.agents.driver import Driver, Launch, LaunchContext
+from steelyard.targets.agents.driver import Driver
+from steelyard.targets.agents.launch import Launch, LaunchContext
 from steelyard.targets.agents.settings import AgentSettings
 from steelyard.targets.agents.setup import Setup
 from steelyard.targets.meter.parts import Parts

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
-from msgspec import Struct
 
 from steelyard.core.case import Case
 from steelyard.core.details import AgentReported
@@ -26,10 +25,11 @@ from steelyard.targets.agents.channel import LOG_BYTES, Channel
 from steelyard.targets.agents.conversation import Conversation
 from steelyard.targets.agents.events import Event, EventParser
 from steelyard.targets.agents.images import SentImages
+from steelyard.targets.agents.launch import HELPER_FOLDER, Launch, LaunchContext
 from steelyard.targets.agents.login import Login
 from steelyard.targets.agents.mcp import calls
 from steelyard.targets.agents.mcp.project import ServerList
-from steelyard.targets.agents.mcp.servers import Server, log_name
+from steelyard.targets.agents.mcp.servers import log_name
 from steelyard.targets.agents.project_skills import project_skill
 from steelyard.targets.agents.settings import AgentSettings
 from steelyard.targets.agents.setup import Setup
@@ -41,48 +41,8 @@ USUAL_SETTINGS = frozenset(
     {"auth", "skills", "instructions", "replace_system", "invoke", "tools", "read_only", "thinking"}
     | {"mcp", "optional_mcp"}
 )
-HELPER_FOLDER = ".local/bin"
 _THINKING_LEVEL = re.compile(rb'(?:effort|thinkingLevel)": ?"(\w+)"')
 _THINKING_BUDGET = re.compile(rb'(?:budget_tokens|thinkingBudget)": ?(\d+)')
-
-
-class LaunchContext(NamedTuple):
-    """What differs between trials, as the agent sees it."""
-
-    home: Path
-    meter_url: str
-    """Without /v1."""
-    token: str
-    system: str = ""
-    reads_project: bool = True
-    """Whether the agent may look for a project's instructions: not where that would find a parent folder's."""
-    reloads: bool = False
-    """Whether the case has a reload among its steps."""
-    cwd: Path = Path()
-    project_servers: Sequence[str] = ()
-    """The MCP servers that the case's files configure for this agent."""
-    has_user: bool = False
-    """Whether somebody answers its question tool."""
-    has_images: bool = False
-    """Whether the case's prompts have images."""
-
-    def server_entry(self, server: Server) -> dict[str, Any]:
-        """How the agent reaches one of the target's servers."""
-        return server.entry(self.home, self.meter_url, self.token)
-
-
-class Launch(Struct):
-    """How to start an agent. Files are named relative to its home."""
-
-    command: list[str]
-    env: dict[str, str]
-    files: dict[str, Any] = {}
-    """Texts, or values to write as JSON. None writes no file."""
-    copies: dict[str, Path] = {}
-
-    def environment(self, agent: AgentSettings, home: Path, path: str) -> dict[str, str]:
-        """All the variables that the agent gets beyond the sandbox's basics."""
-        return {"PATH": f"{home / HELPER_FOLDER}:{path}"} | agent.env | self.env
 
 
 class TrialContext(NamedTuple):
@@ -266,7 +226,7 @@ class Driver:
         """In a container the image's programs come first, so that the project's `node` is the image's."""
         workspace = self.trial.workspace
         env = launch.environment(self.agent, self.context.home, workspace.search_path)
-        helpers = f"{self.context.home / HELPER_FOLDER}"
+        helpers = str(self.context.home / HELPER_FOLDER)
         if workspace.blueprint.container and env["PATH"] == f"{helpers}:{workspace.search_path}":
             env["PATH"] = f"{workspace.search_path}:{helpers}"
         return env

@@ -19,8 +19,8 @@ FOLDERS = (".agents", ".claude", ".codex", ".opencode", ".pi")
 IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 """How an instruction file takes in another."""
 _ANY_CASE = frozenset(name.lower() for name in FILES)
-_DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".rst", ".txt")
-_GLOBBED = (*_DOCUMENTS, ".sh")
+DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".rst", ".txt")
+_GLOBBED = (*DOCUMENTS, ".sh")
 """A glob takes no other files: `src/**` in a permission, or `*.py` in a rule, is about the code that is worked on."""
 _VARIABLE = re.compile(r"\$\{?\w+\}?")
 _WORD = re.compile(r"[\w./*?+-]+")
@@ -35,7 +35,7 @@ _PACKAGE_SCRIPT = re.compile(r'"command"\s*:\s*"[^\n]{0,200}?\b(?:npm|pnpm|yarn|
 
 def project_files(tree: Tree) -> set[str]:
     """A tree's project files, with those that they link to or name."""
-    found = {name for name in tree.files if _is_project_file(name)}
+    found = {name for name in tree.files if is_project_file(name)}
     queue = sorted(found)
     queued = set(found)
     for name in queue:  # it grows on the way
@@ -48,7 +48,8 @@ def project_files(tree: Tree) -> set[str]:
     return found
 
 
-def _is_project_file(name: str) -> bool:
+def is_project_file(name: str) -> bool:
+    """Whether an agent reads a file for its name or its folder alone."""
     *folders, last = name.lower().split("/")
     if "node_modules" in folders:
         return False
@@ -57,7 +58,7 @@ def _is_project_file(name: str) -> bool:
 
 def _is_document(name: str) -> bool:
     """Whether a file is prose, as `rules.md` and `.cursorrules` are."""
-    return name.lower().endswith((*_DOCUMENTS, "rules"))
+    return name.lower().endswith((*DOCUMENTS, "rules"))
 
 
 def _may_instruct(name: str) -> bool:

@@ -1,7 +1,7 @@
 """The skills that a case's files bring as a project's own."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from steelyard.core import limits
@@ -34,6 +34,21 @@ def project_skill(files: Folder, root: Path, file: Path) -> Skill | None:
     except (OSError, ValueError):
         return None
     return parse_skill(file, content.decode("utf-8-sig", errors="replace"))
+
+
+def skill_conflict(own: Sequence[Skill], theirs: Sequence[Skill], project: Path, roots: Sequence[str]) -> str | None:
+    """Why a target's `own` skills cannot be tested on a project: the agent would load one from `roots` anyway."""
+    loaded = [skill for skill in theirs if any(skill.file.is_relative_to(project / root) for root in roots)]
+    for other in loaded:
+        for skill in own:
+            is_copy = skill.instructions and skill.instructions == other.instructions
+            if is_copy or other.is_named(skill.name):
+                return (
+                    f'its files already hold the skill "{skill.name}", as {other.file.relative_to(project)}, so a '
+                    "baseline would load it too. Take it out of the files; or, to compare two revisions of it "
+                    "with --against, leave it only there"
+                )
+    return None
 
 
 def _is_in_agent_folder(name: str) -> bool:

@@ -25,11 +25,12 @@ from steelyard.environments.workspace import Sandbox, Workspace, as_workspace, o
 from steelyard.providers import addresses
 from steelyard.targets.agents import evidence, staging
 from steelyard.targets.agents.conversation import Conversation, paragraphs
-from steelyard.targets.agents.driver import Driver, LaunchContext, TrialContext
+from steelyard.targets.agents.driver import Driver, TrialContext
 from steelyard.targets.agents.drivers import driver_for
+from steelyard.targets.agents.launch import LaunchContext
 from steelyard.targets.agents.mcp.project import project_servers
 from steelyard.targets.agents.mcp.relay import Relay
-from steelyard.targets.agents.project_skills import project_skills
+from steelyard.targets.agents.project_skills import project_skills, skill_conflict
 from steelyard.targets.agents.settings import AgentSettings
 from steelyard.targets.agents.setup import Setup
 from steelyard.targets.agents.skills import Skill
@@ -99,10 +100,11 @@ class AgentSession(Session):
         lines += [f"env: {name}={value}" for name, value in env.items()]
         lines += [f"file: {context.home}/{name}" for name in (*written, *launch.copies)]
         for server in self.setup.assets.servers:
-            place = server.url and addresses.public_form(server.url)
-            lines.append(
-                f"mcp: {server.name}: {place or shlex.join(server.files.command(context.home / server.folder))}"
-            )
+            if server.url:
+                place = addresses.public_form(server.url)
+            else:
+                place = shlex.join(server.files.command(context.home / server.folder))
+            lines.append(f"mcp: {server.name}: {place}")
         return [redact(line) for line in lines]
 
     def texts(self) -> Texts:
@@ -127,18 +129,7 @@ class AgentSession(Session):
 
     def check_cases(self, cases: Sequence[Case], keys: Mapping[str, CaseKey]) -> None:
         for case in cases:
-            if case.tools:
-                raise UsageError(
-                    f'case "{case.id}" defines tools, which only a direct endpoint can be given; agents have their own'
-                )
-            if case.history:
-                raise UsageError(
-                    f'case "{case.id}" has fixed turns (history or messages), which an agent cannot be given; '
-                    "write them into its prompt"
-                )
-            if self.setup.agent.route == "command" and not case.command_prompt:
-                raise UsageError(f'route = "command" needs a command_prompt in every case, and "{case.id}" has none')
-            self.driver_class.check_case(self.setup, case)
+            self._check_case(case)
             self.setup.images.include(case.image_files())
         self._rehearsal_case = next(filter(_needs_only_files, cases), None)
         if self.setup.assets.all_skills:
@@ -149,20 +140,22 @@ class AgentSession(Session):
                 if problem := self._skill_in_fixture(fixture, skills):
                     raise UsageError(f'case "{case_id}": {problem}')
 
+    def _check_case(self, case: Case) -> None:
+        if case.tools:
+            raise UsageError(
+                f'case "{case.id}" defines tools, which only a direct endpoint can be given; agents have their own'
+            )
+        if case.history:
+            raise UsageError(
+                f'case "{case.id}" has fixed turns (history or messages), which an agent cannot be given; '
+                "write them into its prompt"
+            )
+        if self.setup.agent.route == "command" and not case.command_prompt:
+            raise UsageError(f'route = "command" needs a command_prompt in every case, and "{case.id}" has none')
+        self.driver_class.check_case(self.setup, case)
+
     def _skill_in_fixture(self, fixture: Path, skills: list[Skill]) -> str | None:
-        """Why the target's skill cannot be tested on a fixture, if the agent would load it from there anyway."""
-        roots = [fixture / root for root in self.driver_class.skill_roots]
-        loaded = [skill for skill in skills if any(skill.file.is_relative_to(root) for root in roots)]
-        for theirs in loaded:
-            for own in self.setup.assets.all_skills:
-                is_copy = own.instructions and own.instructions == theirs.instructions
-                if is_copy or theirs.is_named(own.name):
-                    return (
-                        f'its files already hold the skill "{own.name}", as {theirs.file.relative_to(fixture)}, so a '
-                        "baseline would load it too. Take it out of the files; or, to compare two revisions of it "
-                        "with --against, leave it only there"
-                    )
-        return None
+        return skill_conflict(self.setup.assets.all_skills, skills, fixture, self.driver_class.skill_roots)
 
     async def prepare(self) -> TargetFacts:
         if self.setup.images and self.upstream:
@@ -192,10 +185,7 @@ class AgentSession(Session):
         agent = self.setup.agent
         workspace = as_workspace(task.workspace)
         task = msgspec.structs.replace(task, steps=self._steps(task))
-        limits = TrialLimits(
-            agent.max_turns, agent.max_requests, agent.max_total_tokens, agent.max_cost_usd, task.turns
-        )
-        ledger = TriggerLedger(attempt, limits, task.watch) if task.watch else Ledger(attempt, limits)
+        ledger = self._ledger(task, attempt)
         meter = Meter(self.upstream, ledger) if self.upstream else None
         if system := self._system(task):
             attempt.messages.append(Message("system", system))
@@ -235,6 +225,17 @@ class AgentSession(Session):
                 await evidence.keep(driver, meter, attempt)
             if conversation.skills:
                 attempt.add_details(Details(skill_used=any(message.skills for message in attempt.messages)))
+
+    def _ledger(self, task: Task, attempt: Attempt) -> Ledger:
+        agent = self.setup.agent
+        limits = TrialLimits(
+            max_turns=agent.max_turns,
+            max_requests=agent.max_requests,
+            max_total_tokens=agent.max_total_tokens,
+            max_cost_usd=agent.max_cost_usd,
+            case_turns=task.turns,
+        )
+        return TriggerLedger(attempt, limits, task.watch) if task.watch else Ledger(attempt, limits)
 
     def _handler(self, meter: Meter | None, token: str, ledger: Ledger, stack: AsyncExitStack) -> Handler | None:
         """What answers on the one port that the agent can reach."""

@@ -82,7 +82,8 @@ def read_skill(file: Path) -> Skill:
 def parse_skill(file: Path, text: str) -> Skill:
     """The skill in a text, however badly it is written."""
     text = "\n".join(text.splitlines())
-    front_matter, body = "", text
+    front_matter = ""
+    body = text
     if match := _FRONT_MATTER.match(text):
         front_matter, body = match.groups()
     slug = file.parent.name if file.name == SKILL_FILE else file.stem

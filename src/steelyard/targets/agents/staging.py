@@ -9,7 +9,7 @@ from steelyard.environments import disk
 from steelyard.environments.workspace import Workspace
 from steelyard.targets.agents import project_files
 from steelyard.targets.agents.assets import AgentAssets
-from steelyard.targets.agents.driver import HELPER_FOLDER, Launch
+from steelyard.targets.agents.launch import HELPER_FOLDER, Launch
 from steelyard.targets.agents.mcp.files import LIBRARIES
 from steelyard.targets.agents.mcp.servers import Server
 from steelyard.targets.agents.setup import Setup

@@ -9,6 +9,7 @@ from steelyard.core.errors import TrialError
 from steelyard.core.transcript import Message
 from steelyard.environments.view import PATHS_VARIABLE
 from steelyard.providers import images
+from steelyard.targets import failures
 from steelyard.targets.agents.driver import Driver
 from steelyard.targets.meter.proxy import Meter
 
@@ -82,7 +83,7 @@ class _Supervisor:
         images.stop_if_refused(error, self._attempt.messages)
         got_replies = bool(self._attempt.requests)
         if error.kind == "context" and got_replies:
-            self._attempt.give_up("limit", f"the conversation outgrew the context: {error}")
+            self._attempt.give_up("limit", failures.outgrew_context(error))
         elif error.kind == "target" and not got_replies and not self._driver.is_users_own:
             advice = _HIDDEN_FILES_ADVICE if _NOT_FOUND.search(error.message) else ""
             raise TrialError("setup", f"{error} {advice}".strip()) from None
@@ -169,7 +170,7 @@ class _Supervisor:
         last_reply = self._meter and self._meter.last_reply
         attempt.stop = last_reply.stop if last_reply else self._driver.parser.stop
         if attempt.stop == "truncated":
-            attempt.give_up("truncated", "the reply was cut off by the token limit, so it has no answer")
+            attempt.give_up("truncated", failures.CUT_OFF)
             return False
         failure = self._driver.failure()
         if failure and attempt.stop == "finished" and not self._ledger.out_of_turns:

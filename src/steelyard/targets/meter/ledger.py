@@ -113,7 +113,8 @@ class Ledger:
         if not self._waiting:
             self._lose(seconds)
         self.attempt.failed_requests += 1
-        self._rate_limited += error.kind == "rate_limit"
+        if error.kind == "rate_limit":
+            self._rate_limited += 1
         self._last_failure = error
         if not self.halted.is_set():
             self.error = error

@@ -18,8 +18,10 @@ from steelyard.providers.client import Client
 from steelyard.providers.http import Headers, RejectedError
 from steelyard.providers.reader import Reader, Reply
 from steelyard.providers.retries import Tries
+from steelyard.targets import failures
 from steelyard.targets.meter.conversations import Conversations
 from steelyard.targets.meter.exchange import Exchange
+from steelyard.targets.meter.held_reply import HeldReply
 from steelyard.targets.meter.ledger import Ledger
 from steelyard.targets.meter.parts import Parts, split, without_images
 from steelyard.targets.meter.playback import Playback
@@ -27,7 +29,7 @@ from steelyard.targets.meter.signature import signature
 from steelyard.targets.meter.upstream import APIS, TOKEN_HEADERS, Upstream
 from steelyard.targets.meter.volatile import Replacements
 
-_FREE = {("POST", "/v1/messages/count_tokens"): "messages", ("GET", "/v1/models"): "chat"}
+_FREE_ROUTES = {("POST", "/v1/messages/count_tokens"): "messages", ("GET", "/v1/models"): "chat"}
 """Routes that call no model. All others are refused, so the token is worth less than the key."""
 _HOP = {"host", "connection", "keep-alive", "upgrade", "te", "expect", "transfer-encoding", "content-length"}
 _NOT_SENT = _HOP | {"accept-encoding", *TOKEN_HEADERS, "api-key", "proxy-authorization"}
@@ -38,11 +40,6 @@ _ADAPTATIONS = 3
 _MOST_BYTES_A_TOKEN = 8
 _SMALLEST_CONTEXT = 1000
 _SETTLE_SECONDS = 1
-_HOLD_SECONDS = 3
-"""A reply's opening is kept from the agent until a token comes, for at most this long.
-
-Rate limits are often reported just after it, and the meter can repeat only a request of which the agent saw nothing.
-"""
 
 
 class _Call(NamedTuple):
@@ -51,40 +48,6 @@ class _Call(NamedTuple):
     exchange: Exchange
     client: Client
     playback: Playback | None
-
-
-class _Held:
-    """The part of a reply that the agent has not been given yet."""
-
-    def __init__(self, exchange: Exchange) -> None:
-        self.exchange = exchange
-        self.headers: list[tuple[str, str]] = []
-        self.chunks: list[bytes] = []
-        self._timer: asyncio.TimerHandle | None = None
-
-    def add(self, chunk: bytes) -> None:
-        """Take in the next bytes."""
-        self.chunks.append(chunk)
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_HOLD_SECONDS, self.release)
-
-    def close(self) -> None:
-        """Release nothing more by itself."""
-        if self._timer:
-            self._timer.cancel()
-
-    def has_secret(self) -> bool:
-        """Whether it quotes a key, as some providers' errors do."""
-        text = b"".join(self.chunks).decode(errors="replace")
-        return redact(text) != text
-
-    def release(self) -> None:
-        """Give it to the agent."""
-        if not self.exchange.started:
-            self.exchange.start(200, self.headers)
-        for chunk in self.chunks:
-            self.exchange.send(chunk)
-        self.chunks = []
 
 
 class Meter:
@@ -114,7 +77,7 @@ class Meter:
         """Answer one request."""
         if not self._has_token(exchange):
             exchange.refuse(401, "this is not the token of this trial")
-        elif api := _FREE.get((exchange.method, exchange.path)):
+        elif api := _FREE_ROUTES.get((exchange.method, exchange.path)):
             await self._pass_on(exchange, self.upstream.client(api))
         elif exchange.method == "POST" and (api := self.upstream.api_of(exchange.path)):
             await self._call_model(exchange, api)
@@ -183,18 +146,19 @@ class Meter:
 
     def _end_trial(self, error: TrialError, exchange: Exchange, api: str) -> None:
         if error.kind == "malformed_call":
-            self.ledger.give_up(f"the model wrote a malformed tool call: {error}", "finished")
+            self.ledger.give_up(failures.malformed_call(error), "finished")
         elif error.kind == "model" and api != self.upstream.endpoint.dialect:
             self.ledger.halt(TrialError("model", f"{error} (the agent calls {exchange.path}, which a server may lack)"))
         else:
             self.ledger.halt(error)
 
     async def _send_with_retries(self, call: _Call) -> None:
-        exchange, client, _ = call
+        exchange = call.exchange
         ledger = self.ledger
-        tries = client.tries()
+        tries = call.client.tries()
         while await self._is_admitted(tries):
-            ledger.attempt.retries += ledger.error is not None
+            if ledger.error:
+                ledger.attempt.retries += 1
             started = perf_counter()
             rejection = None
             try:
@@ -248,7 +212,7 @@ class Meter:
         step = self.ledger.step
         reader = client.reader()
         activity = Activity(reader)
-        held = _Held(exchange)
+        held = HeldReply(exchange)
         self._open.add(activity)
         try:
             with self.ledger.sending():
@@ -275,7 +239,7 @@ class Meter:
         client.dialect.review(reply)
         self._record(call, reply, step)
 
-    async def _relay(self, held: _Held, client: Client, tries: Tries, activity: Activity) -> None:
+    async def _relay(self, held: HeldReply, client: Client, tries: Tries, activity: Activity) -> None:
         exchange = held.exchange
         reader = activity.reader
 

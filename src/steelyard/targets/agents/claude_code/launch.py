@@ -1,6 +1,6 @@
 """Claude Code's command line, environment and files."""
 
-from steelyard.targets.agents.driver import Launch, LaunchContext
+from steelyard.targets.agents.launch import Launch, LaunchContext
 from steelyard.targets.agents.mcp import calls
 from steelyard.targets.agents.setup import Setup
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from steelyard.targets.agents.driver import Launch, LaunchContext
+from steelyard.targets.agents.launch import Launch, LaunchContext
 from steelyard.targets.agents.mcp.servers import START_SECONDS, Server
 from steelyard.targets.agents.setup import Setup
 

@@ -93,7 +93,7 @@ class ServerFiles:
             self._add_installed(option, installed)
         elif self._is_users_file(path):
             self._words.append((option, self._staged_name(path)))
-            self._add_with_company(path)
+            self._add_with_dependencies(path)
         else:
             is_script = given.endswith(_SCRIPT_SUFFIXES) and not option and not re.search(r"[ :@*]", given)
             if (must_exist or is_script) and not os.path.exists(path):
@@ -116,18 +116,18 @@ class ServerFiles:
         for path in (self._folder / name, self._folder / f"{name}.py"):
             if os.path.exists(path):
                 self.module_path = "."
-                self._add_with_company(path)
+                self._add_with_dependencies(path)
 
-    def _add_with_company(self, path: Path) -> None:
+    def _add_with_dependencies(self, path: Path) -> None:
         """A script brings what it imports, and its own folder unless that is the whole project."""
-        company = [path]
+        needed = [path]
         if path.is_file() and path.is_relative_to(self._folder):
-            company = _with_imports(path, self._folder, _source_files(self._folder))
+            needed = _with_imports(path, self._folder, _source_files(self._folder))
         elif path.is_file():
-            company = _with_imports(path, path.parent, os.listdir(path.parent))
+            needed = _with_imports(path, path.parent, os.listdir(path.parent))
         if path.is_file() and _is_script(path) and self._folder in path.parent.parents:
-            company.append(path.parent)
-        self.copies |= {self._staged_name(each): each for each in company}
+            needed.append(path.parent)
+        self.copies |= {self._staged_name(each): each for each in needed}
         folders = [folder for folder in path.parents if folder.is_relative_to(self._folder)] or [path.parent]
         for folder in folders if path.suffix != ".py" else ():
             if (manifest := folder / "package.json").is_file():

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from steelyard.targets.agents.driver import Launch, LaunchContext
+from steelyard.targets.agents.launch import Launch, LaunchContext
 from steelyard.targets.agents.mcp.servers import START_SECONDS, Server
 from steelyard.targets.agents.opencode.provider import provider_entry
 from steelyard.targets.agents.setup import Setup

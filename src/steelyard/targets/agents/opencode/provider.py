@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from steelyard.targets.agents.driver import LaunchContext
+from steelyard.targets.agents.launch import LaunchContext
 from steelyard.targets.agents.setup import Setup
 
 _GENERIC_LIBRARIES = {

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from steelyard.targets.agents.driver import LaunchContext
+from steelyard.targets.agents.launch import LaunchContext
 from steelyard.targets.agents.settings import AgentSettings
 
 RELOAD_COMMAND = "steelyard-reload"

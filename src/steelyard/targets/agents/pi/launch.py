@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.targets.agents.conversation import paragraphs
-from steelyard.targets.agents.driver import Launch, LaunchContext
+from steelyard.targets.agents.launch import Launch, LaunchContext
 from steelyard.targets.agents.mcp import calls
 from steelyard.targets.agents.mcp.servers import Server
 from steelyard.targets.agents.pi import models

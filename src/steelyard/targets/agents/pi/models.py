@@ -8,7 +8,7 @@ from typing import Any
 from steelyard.providers import azure, prices
 from steelyard.providers import pi as user_config
 from steelyard.providers.services import pi_name
-from steelyard.targets.agents.driver import LaunchContext
+from steelyard.targets.agents.launch import LaunchContext
 from steelyard.targets.agents.setup import Setup
 
 _CATALOG_APIS = {
