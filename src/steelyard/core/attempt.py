@@ -25,6 +25,8 @@ class Attempt(Struct):
     """The case and repeat, by which a target that replays stored trials finds the one to play."""
     sharing: Sharing | None = None
     """None where replies are neither recorded nor shared."""
+    selected_model: str | None = None
+    """The model that an agent was told to use, without its provider. Each request has the one that answered."""
     started: str = field(default_factory=now)
     messages: list[Message] = []
     requests: list[Request] = []

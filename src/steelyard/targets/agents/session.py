@@ -183,6 +183,7 @@ class AgentSession(Session):
 
     async def _attempt(self, task: Task, attempt: Attempt, is_rehearsal: bool) -> None:
         agent = self.setup.agent
+        attempt.selected_model = self.setup.model
         workspace = as_workspace(task.workspace)
         task = msgspec.structs.replace(task, steps=self._steps(task))
         ledger = self._ledger(task, attempt)
