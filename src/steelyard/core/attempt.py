@@ -26,7 +26,7 @@ class Attempt(Struct):
     sharing: Sharing | None = None
     """None where replies are neither recorded nor shared."""
     selected_model: str | None = None
-    """The model that an agent was told to use, without its provider. Each request has the one that answered."""
+    """An agent's model as its target names it, without the provider. Each request has the one that answered."""
     started: str = field(default_factory=now)
     messages: list[Message] = []
     requests: list[Request] = []

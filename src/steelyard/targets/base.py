@@ -87,3 +87,10 @@ class Target(Protocol):
 
     def connect(self, options: Options) -> Session:
         """Resolve the configuration without touching the network. Raises UsageError."""
+
+
+def selected_model(settings: Mapping[str, Any]) -> str | None:
+    """The model in an agent's settings, without its provider. None for any other target."""
+    if "agent" not in settings:
+        return None
+    return str(settings["model"]).strip().partition("/")[2]

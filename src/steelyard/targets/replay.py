@@ -14,7 +14,7 @@ from steelyard.core.options import Options
 from steelyard.core.provenance import TargetFacts
 from steelyard.core.transcript import Message, assistant
 from steelyard.core.trial import Files, Pair, Trial, TrialSummary
-from steelyard.targets.base import Session
+from steelyard.targets.base import Session, selected_model
 
 
 class Replay(Session):
@@ -68,6 +68,7 @@ class Replay(Session):
         trial, files = self._read(attempt.pair)
         _fill(attempt, trial)
         attempt.files = files
+        attempt.selected_model = selected_model(self.settings)
         if trial.error and trial.error.kind != "grader":
             raise TrialError(trial.error.kind, trial.error.message)
         if trial.details.lost_evidence or (trial.evidence and not files):

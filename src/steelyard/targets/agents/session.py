@@ -36,7 +36,7 @@ from steelyard.targets.agents.setup import Setup
 from steelyard.targets.agents.skills import Skill
 from steelyard.targets.agents.supervision import supervise
 from steelyard.targets.agents.triggers import TriggerLedger
-from steelyard.targets.base import Session
+from steelyard.targets.base import Session, selected_model
 from steelyard.targets.limits import TrialLimits
 from steelyard.targets.meter.exchange import Handler
 from steelyard.targets.meter.ledger import Ledger
@@ -183,7 +183,7 @@ class AgentSession(Session):
 
     async def _attempt(self, task: Task, attempt: Attempt, is_rehearsal: bool) -> None:
         agent = self.setup.agent
-        attempt.selected_model = self.setup.model
+        attempt.selected_model = selected_model(self.settings)
         workspace = as_workspace(task.workspace)
         task = msgspec.structs.replace(task, steps=self._steps(task))
         ledger = self._ledger(task, attempt)
