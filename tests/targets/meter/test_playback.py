@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from steelyard.providers.chat_reader import ChatReader
 from steelyard.providers.messages_reader import MessagesReader
 from steelyard.providers.responses_reader import ResponsesReader
+from steelyard.targets.meter.parts import split
 from steelyard.targets.meter.rewriting import rewritten
 from steelyard.targets.meter.signature import signature
 from steelyard.targets.meter.volatile import volatile_in
 
 from support import agents, dialects
-from support.cli import write
+from support.cli import steelyard, trials, write
 from support.server import Say, fail, sse
 
 ASKER = """
@@ -58,6 +59,47 @@ def test_the_second_side_gets_no_second_chance_at_the_models_own_failure(server,
     assert (old["outcome"], old["scores"]) == ("fail", new["scores"])
     assert new["details"]["shared"] == {"replayed": 1, "paid_usd": 0, "overlaps": {"old": {"replayed": 1}}}
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "prompts", "outcome"),
+    [
+        ("ollama/m", ["word " * 5000], "error"),
+        ("ollama/m", ["a", "word " * 5000], "error"),
+        ("ollama/m", ["слово " * 1000], "pass"),
+        ("vllm/m", ["word " * 5000], "pass"),
+    ],
+)
+def test_an_answer_to_a_prompt_that_ollama_cut_is_not_graded(server, model, prompts, outcome):
+    server.script = lambda request: Say("42", input=2048)
+    executable = str(write("asker.py", ASKER).resolve())
+    agents.suite(
+        server, "command", model=model, command=["python", "-IS", "{executable}", *prompts], executable=executable
+    )
+    trial = agents.run("--no-sandbox", code=3 if outcome == "error" else 0).trial
+    assert trial["outcome"] == outcome
+    assert "larger" in json.dumps(trial)
+
+
+def test_past_reasoning_is_not_counted_among_the_words_that_a_server_must_have_read():
+    thought = "think " * 100
+    messages = [
+        {"content": "one two", "reasoning": thought},
+        {"content": [{"type": "thinking", "thinking": thought}]},
+        {"type": "reasoning", "summary": [{"text": thought}]},
+    ]
+    assert split(json.dumps({"messages": messages}).encode()).count_words() == 2
+
+
+def test_a_check_sees_the_selected_model_in_a_run_and_in_a_regrade(server):
+    write("checks.py", "def selected(evidence):\n    return evidence.attempt.selected_model == 'lab/m'\n")
+    command = ["python", "-IS", "{executable}", "a"]
+    executable = str(write("asker.py", ASKER).resolve())
+    case = {"expect": {"python": "checks:selected"}}
+    agents.suite(server, "command", case, model="vllm/lab/m", command=command, executable=executable)
+    done = agents.run("--no-sandbox")
+    steelyard("grade", done.folder, "--no-sandbox", "--out", "again")
+    assert [done.trial["outcome"], trials("again")[0]["outcome"]] == ["pass", "pass"]
 
 
 def test_a_model_that_has_answered_is_not_a_wrong_name(server):

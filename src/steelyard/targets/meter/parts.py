@@ -43,6 +43,8 @@ _DECODE_LIST = msgspec.json.Decoder(list[Raw]).decode
 _EMPTY = (b"", b"null", b"[]")
 _TOOL_WRAPPERS = ("tools", "function", "functionDeclarations", "toolSpec")
 _CACHE_MARKERS = ("cache_control", "cachePoint")
+_REASONING = ("reasoning", "reasoning_content", "thinking")
+"""The fields, and the types of blocks, that hold it."""
 _CHARS_BEFORE_CHANGE = 20
 _CHARS_QUOTED = 60
 _IMAGE = re.compile(rb'(?<=[",])(?:iVBORw0KGgo|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/=]{20,}+(?=")')
@@ -76,6 +78,10 @@ class Parts(Struct):
         """The Base64 of each image in the conversation."""
         return [image for message in self.of("messages") for image in _IMAGE.findall(message)]
 
+    def count_words(self) -> int:
+        """The words of all its texts, less past reasoning, which a chat template may leave out."""
+        return sum(_count_words(msgspec.json.decode(piece.value)) for piece in self.pieces)
+
     def tool_names(self) -> list[str]:
         """The names of the tools on offer."""
         return [name for value in self.of("tools") for name in _tool_names(msgspec.json.decode(value))]
@@ -84,6 +90,16 @@ class Parts(Struct):
 def without_images(data: bytes) -> bytes:
     """JSON with a word in place of each image's bytes."""
     return _IMAGE.sub(b"(image)", data)
+
+
+def _count_words(value: Any) -> int:
+    if isinstance(value, str):
+        return len(value.split())
+    if isinstance(value, list):
+        return sum(map(_count_words, value))
+    if isinstance(value, dict) and value.get("type") not in _REASONING:
+        return sum(_count_words(item) for key, item in value.items() if key not in _REASONING)
+    return 0
 
 
 def _tool_names(value: Any) -> Iterator[str]:

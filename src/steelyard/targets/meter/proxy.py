@@ -289,11 +289,18 @@ class Meter:
             if playback:
                 playback.keep(reply, charge)
         if parts and not self.upstream.endpoint.hosted and _seems_cut(parts, request):
-            self.ledger.warn("the server counted far fewer input tokens than were sent; give it a larger context")
+            self._note_cut_prompt(parts, request)
         self.last_reply = reply
         self._has_heard = True
         self.ledger.record(request)
         self.observe(parts, reply)
+
+    def _note_cut_prompt(self, parts: Parts, request: Request) -> None:
+        """Ollama is known to cut a prompt, and a word is at least one token. Other servers may count differently."""
+        if self.upstream.endpoint.provider == "ollama" and parts.count_words() > (request.input_tokens or 0):
+            self.ledger.halt(TrialError("setup", "Ollama cut the prompt; start it with a larger OLLAMA_CONTEXT_LENGTH"))
+        else:
+            self.ledger.warn("the server counted far fewer input tokens than were sent; give it a larger context")
 
     def _model_in(self, parts: Parts | None) -> str:
         """The model that a request asks for. An agent may use others beside the target's."""
