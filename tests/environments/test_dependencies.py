@@ -117,3 +117,11 @@ def test_what_a_service_writes_late_is_no_change_of_the_target():
     changes = asyncio.run(main())
     assert changes.paths == ["go", "logs/mine"]
     assert sorted(changes.ignored) == ["dump.rdb", "logs/out"]
+
+
+def test_a_python_target_finds_the_dependencies(backend):
+    def reply(prompt, workspace):
+        return (workspace / "node_modules/b/three").read_text()
+
+    result = run([Case("a", "Fix it.", [graders.build("contains", "b/three")], setup=SETUP)], {"one": reply})
+    assert result["one"].pass_rate == 1

@@ -115,6 +115,7 @@ def test_limits_end_a_command_and_the_image_stays_as_it_is():
 
     results = in_workspace(work, container={"memory_mb": 100})
     assert results == ("used more than 104 MB of memory", "ran for more than 0.5 s", True, "2048\n", 125)
+    assert not os.path.exists("oom")  # Podman writes it into its current folder
     assert containers_of(os.getpid()) == []
 
 

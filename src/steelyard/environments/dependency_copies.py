@@ -19,7 +19,8 @@ from steelyard.environments.trees import Stamp
 _COPY = ("cp", "-a", "--reflink=auto") if sys.platform == "linux" else ("cp", "-a")
 _MOST_REPAIRED = 0.25
 """Past this share of its files, copying the whole folder is quicker."""
-_MOST_SPARES = 8
+_MOST_SPARES = 16
+"""An installation has a few dependency folders, and several trials can end at once."""
 
 
 class DependencyCopy:
