@@ -1,7 +1,7 @@
 """Each case's repeats, and whether they are one result over again, as those of a model at temperature 0 are."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import cast
 
 from steelyard.core.metrics import Pairs
 from steelyard.core.trial import TrialSummary
@@ -14,10 +14,16 @@ _STEADY_SHARE = 0.9
 
 def by_case(pairs: Pairs) -> ByCase:
     """The complete pairs of each case."""
-    grouped = defaultdict(list)
-    for baseline, candidate in pairs:
-        if baseline is not None and candidate is not None:
-            grouped[baseline.case].append((baseline, candidate))
+    grouped: ByCase = {}
+    for pair in pairs:
+        baseline, candidate = pair
+        if baseline is None or candidate is None:
+            continue
+        complete = cast(Complete, pair)
+        if repeats := grouped.get(baseline.case):
+            repeats.append(complete)
+        else:
+            grouped[baseline.case] = [complete]  # most cases have one pair, and `append` would leave room for four
     return grouped
 
 
