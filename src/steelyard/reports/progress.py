@@ -30,7 +30,11 @@ class Progress:
         self._started = time.monotonic()
         self._planned = max(results.manifest.plan.size * len(results), len(scored))
         self._passes = control.schedule.passes
-        self._done_before = len(scored)
+        self._untimed = len(scored)
+        """The trials that are done, but tell nothing of the pace."""
+        self._cold = set(results) if results.manifest.options.jobs == 1 else set()
+        """Where trials run one at a time, the targets whose first trial, which may load a model, is still to end."""
+        self._last_ended = self._started
         self._done = len(scored)
         self._passed = sum(trial.outcome == "pass" for trial in scored)
         self._errors = 0
@@ -40,6 +44,7 @@ class Progress:
     def trial_ended(self, trial: TrialSummary) -> None:
         if trial.id in self._control.to_run_again:
             return
+        self._time(trial)
         schedule = self._control.schedule
         if schedule.passes != self._passes:  # the gate has added pairs
             self._passes = schedule.passes
@@ -50,6 +55,14 @@ class Progress:
         self._errors += trial.error is not None
         if self._is_due():
             self._draw()
+
+    def _time(self, trial: TrialSummary) -> None:
+        ended = time.monotonic()
+        if trial.target in self._cold:
+            self._cold.remove(trial.target)
+            self._untimed += 1
+            self._started += ended - self._last_ended
+        self._last_ended = ended
 
     def _is_due(self) -> bool:
         return time.monotonic() - self._drawn > self._interval
@@ -73,8 +86,9 @@ class Progress:
             line += f", {self._errors:,} with errors"
         if self._control.to_run_again:
             line += f", {len(self._control.to_run_again):,} to run again"
-        if self._done > self._done_before:
-            pace = (self._drawn - self._started) / (self._done - self._done_before)
+        if timed := self._done - self._untimed:
+            until = self._last_ended if self._cold else self._drawn
+            pace = (until - self._started) / timed
             minutes, seconds = divmod(int(pace * (self._planned - self._done)), 60)
             line += f"  {minutes}:{seconds:02} left"
         if reason := self._control.why_waiting():

@@ -32,8 +32,8 @@ class Loop:
         self._cap = None if options.max_cost is None else SpendingCap(options.max_cost, paid_trials(store.results))
         self._workers: dict[asyncio.Task[None], Round] = {}
         """Each with the round that it runs."""
-        self._loaded: str | None = None
-        """The target whose model is in memory."""
+        self._loaded: list[str] = []
+        """The targets that have used the model which is in memory."""
 
     async def run(self) -> None:
         """Run until the schedule has nothing left, or the run is stopped."""
@@ -46,16 +46,21 @@ class Loop:
             if stage.after_outage:
                 await self._wait_out_outage()
             await self._run_stage()
-        if self._loaded and self._options.one_at_a_time and self._control.reason is None:
-            await self._executor.unload(self._loaded)
+        if self._options.one_at_a_time and self._control.reason is None:
+            await self._unload()
 
     async def _switch_to(self, target: str) -> None:
         targets = self._executor.resolved.targets
-        if targets[target].resident is None:
+        if targets[target].resident is None or target in self._loaded:
             return
-        if self._loaded and targets[self._loaded].resident != targets[target].resident:
-            await self._executor.unload(self._loaded)
-        self._loaded = target
+        if self._loaded and targets[self._loaded[0]].resident != targets[target].resident:
+            await self._unload()
+        self._loaded.append(target)
+
+    async def _unload(self) -> None:
+        """Each target must know that its model is gone, or its next request would be timed with the loading."""
+        while self._loaded:
+            await self._executor.unload(self._loaded.pop())
 
     async def _wait_out_outage(self) -> None:
         self._control.waiting_for = "waiting to run again what an outage lost"
