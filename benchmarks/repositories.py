@@ -34,11 +34,13 @@ async def measure(options: Options, trials: int) -> None:
             settle(workspace)
         starts.append(started - began)
         ends.append(time.perf_counter() - started)
-    print(f"{backend}: start {statistics.median(starts):.2f} s, end {statistics.median(ends):.2f} s", flush=True)
+    start = statistics.median(starts)
+    end = statistics.median(ends)
+    print(f"{backend}: first start {starts[0]:.2f} s, start {start:.2f} s, end {end:.2f} s", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache
         asyncio.run(measure(Options(), trials=5))
-        asyncio.run(measure(Options(sandbox=False), trials=1))
+        asyncio.run(measure(Options(sandbox=False), trials=5))
