@@ -23,19 +23,25 @@ EXTENSION = """export default (pi) => pi.registerTool({
 """
 
 
-def example(name, server, *flags):
+def example(name, server, *flags, code=0):
     shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
     shutil.copy(name, "suite.toml")
-    return run(*flags, env={"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY})
+    return run(*flags, code=code, env={"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY})
 
 
 def test_the_smoke_example_offers_no_tools_and_keeps_the_session_file(server):
-    server.script = lambda request: "Paris"
+    server.script = lambda request: Say("Paris", model="gpt-5.5-2026-04-23")
     done = example("smoke.toml", server)
     assert (done.trial["outcome"], tool_names(server.requests[0])) == ("pass", [])
     session = [json.loads(line) for line in evidence(done, "session.jsonl").splitlines()]
     assert session[0]["type"] == "session"
     assert session[-1]["message"]["content"][0]["text"] == "Paris"
+
+
+def test_the_smoke_example_fails_where_another_model_answers(server):
+    server.script = lambda request: Say("Paris", model="gpt-5.5.1")
+    score = example("smoke.toml", server, code=1).trial["scores"][-1]
+    assert (score["value"], score["reason"]) == (0, "gpt-5.5 was selected, but gpt-5.5.1 answered")
 
 
 def test_the_skill_example_shows_how_often_the_skill_triggers(server):
