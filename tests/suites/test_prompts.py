@@ -220,3 +220,9 @@ def test_a_shared_prompt_in_a_file_is_read_as_each_revision_has_it(server):
     write("ask.md", "New: {{question}}")
     steelyard("run", "suite.toml", "--against", "HEAD", *server.flags)
     assert {request.prompt for request in server.requests} == {"Old: Sum?", "New: Sum?"}
+
+
+def test_a_template_wraps_a_prompt_each_time_that_it_is_asked(server):
+    file = write("suite.toml", '[cases.sum]\nprompt = "1 + 1?"\nasks = 2\nexpect.answer = 2')
+    steelyard("run", file, "--prompt", "Be brief. {{prompt}}", *server.flags)
+    assert [request.prompt for request in server.requests] == ["Be brief. 1 + 1?"] * 2

@@ -38,6 +38,14 @@ def test_a_branch_that_ruins_the_prompt_fails(server):
     assert "no outcome changed" in steelyard("grade", "out", code=1).stdout
 
 
+def test_each_side_repeats_its_own_prompt(server):
+    suite('prompt = "Old {{question}}"\nasks = 2')
+    commit()
+    file = suite('prompt = "New {{question}}"\nasks = 2')
+    steelyard("run", file, "--against", "main", "--case", "c1", "--fresh", *server.flags)
+    assert sorted(request.prompt for request in server.requests) == ["New say 1"] * 2 + ["Old say 1"] * 2
+
+
 @pytest.mark.parametrize(
     ("old", "new", "seen"),
     [

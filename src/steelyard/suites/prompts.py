@@ -51,7 +51,7 @@ class PromptTemplate:
         return parts
 
     def around(self, case: Case) -> Case:
-        """A case that has its own prompt, which the template names `prompt`. Of several steps, that is the first."""
+        """A case that has its own prompt, which the template names `prompt`. Of different steps, that is the first."""
         if not self.columns:
             raise UsageError("the prompt template would replace the prompt of every case; put {{prompt}} in it")
         first = case.prompts()[0]
@@ -61,7 +61,8 @@ class PromptTemplate:
             raise UsageError(f'case "{case.id}": {error}') from None
         if case.steps:
             asked = replace(first, prompt=parts.pop("prompt"))
-            parts["steps"] = [asked if step is first else step for step in case.steps]
+            is_repeated = all(step == first for step in case.steps)  # as by `asks`
+            parts["steps"] = [asked if step is first or is_repeated else step for step in case.steps]
         changed = replace(case, **parts)
         changed.__post_init__()
         return changed

@@ -65,10 +65,11 @@ def _with_filled_system(suite: Suite, name: str, system: str) -> Suite:
         paragraphs = filter(None, (template.text(case.row or {}), own.system))
         cases[case.id] = replace(own, system="\n\n".join(paragraphs))
     earlier = suite.variants.get(name, Variant())
+    filled = replace(earlier, cases=cases, settings=earlier.settings | {"system": system})
     assert isinstance(target, Struct)
     return replace(
         suite,
         targets=suite.targets | {name: replace(target, system=None)},
-        variants=suite.variants | {name: Variant(cases, earlier.settings | {"system": system})},
+        variants=suite.variants | {name: filled},
         unused_columns=[column for column in suite.unused_columns if column_name(column) not in template.columns],
     )

@@ -1,11 +1,11 @@
 """Give a target its own version of the suite's cases."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from steelyard.core.case import Case
+from steelyard.core.case import Case, Step
 from steelyard.core.errors import UsageError, unknown
 from steelyard.suites.suite import Suite, Variant
 from steelyard.suites.targets import PlannedTarget
@@ -21,6 +21,7 @@ def variant_of(cases: list[Case], own: Iterable[Case], settings: dict[str, Any])
             differing[case.id] = replace(
                 case,
                 prompt=mine.prompt,
+                steps=_with_prompts_of(mine, case),
                 system=mine.system,
                 tools=mine.tools,
                 turns=mine.turns,
@@ -29,6 +30,14 @@ def variant_of(cases: list[Case], own: Iterable[Case], settings: dict[str, Any])
                 repo=mine.repo,
             )
     return Variant(differing, settings)
+
+
+def _with_prompts_of(mine: Case, case: Case) -> Sequence[Step]:
+    """The steps of `case`, each with its checks, but worded as in `mine`."""
+    if not case.steps:
+        return ()
+    pairs = zip(case.all_steps(), mine.all_steps(), strict=True)
+    return tuple(replace(step, prompt=own.prompt) for step, own in pairs)
 
 
 def with_given_prompts(planned: dict[str, PlannedTarget], prompts: Mapping[str, str]) -> dict[str, PlannedTarget]:
