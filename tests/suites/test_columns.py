@@ -128,6 +128,8 @@ def test_media_that_would_not_be_sent_are_refused_by_name(more):
 
 LETTERED = "Where?\n\nA. Bergen\nB. Oslo\nC. Bodø\n\nAnswer with the letter of the right option."
 CITIES = ["Bergen", "Oslo", "Bodø"]
+BLOOD = {"question": "Which blood group?", "choices": ["O", "A", "B"]}
+BY_TEXT = {"question": "Where?", "choices": CITIES, "answer": "Oslo"}
 
 
 @pytest.mark.parametrize(
@@ -152,6 +154,10 @@ CITIES = ["Bergen", "Oslo", "Bodø"]
 def test_options_are_sent_with_letters(rows):
     path = suite(rows)
     assert replying(path, "B") + replying(path, "A") == [(LETTERED, "pass"), (LETTERED, "fail")]
+
+
+def test_among_answers_in_letters_a_letter_is_no_option_s_text():
+    assert outcomes(suite([BLOOD | {"answer": "A"}, BY_TEXT | {"answer": "B"}]), "A") == ["pass", "fail"]
 
 
 @settings(max_examples=10)
@@ -191,6 +197,13 @@ def test_a_template_may_lay_out_the_options(template, prompt, reply):
         ("question,tweet,answer\nIs the tweet rude?,Go,yes\nIs this tweet kind?,Hi,no\n", "", "prompts speak of it"),
         ("question,satz,contains\nTranslate.,a b,x\nTranslate.,c d,y\nTranslate.,e f,z\n", "", "share their prompt"),
         ("question,A,B,C,answer\n?,1,2,3,2\n", "", "the index of one option and the text of another"),
+        ([{"question": "?", "choices": [1, 2, 3], "answer": 2}], "", "the index of one option and the text of another"),
+        ([BLOOD | {"answer": "A"}, BY_TEXT], "", 'line 1: the answer "A" is the text of one option'),
+        (
+            [BY_TEXT, {"question": "?", "choices": ["1", "2", "3"], "answer": 1}],
+            "",
+            'line 2: the answer "1" is the text',
+        ),
         ("question,A,B,C,answer\n?,x,,z,A\n", "", '"A", "B", "C": the options must be'),
         ("question,choices,answer\n?,['x' 'y'],0\n", "", '"choices": the options must be'),
         ([{"steps": ["?"], "choices": CITIES, "answer": 1}], "", "this row has steps"),

@@ -20,6 +20,7 @@ _LETTER_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?)?([a-z])")
 _DISTRACTOR_COLUMN = re.compile(r"(?:(?:incorrect|wrong)_?answer|distractor)_?\d")
 _MARK = re.compile(r"\b([A-Z]|\d\d?)(?:[.):\]>]| -)\s*")
 _LETTER_ANSWER = re.compile(r"\(?([A-Za-z])[).]?")
+_INDEX = re.compile(r"[0-9]{1,2}(?:\.0)?")
 
 
 class Choices(list[str]):
@@ -27,6 +28,8 @@ class Choices(list[str]):
 
     labels: Sequence[str] = ()
     """The file's own names for them, where it has any."""
+    are_numbers = False
+    """Whether the file has them as numbers, so that a number as the answer may be one of them."""
 
     def __str__(self) -> str:
         return "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, self, strict=False))
@@ -63,9 +66,9 @@ class Choices(list[str]):
             return [letters[self.labels.index(text)]]
         if (letter := _LETTER_ANSWER.fullmatch(text)) and letter[1].upper() in letters:
             return [letter[1].upper()]
-        index = int(float(text)) if re.fullmatch(r"[0-9]{1,2}(?:\.0)?", text) else len(self)
+        index = int(float(text)) if _INDEX.fullmatch(text) else len(self)
         is_index = index < len(self)
-        if isinstance(answer, str | bool) and text in self:
+        if (isinstance(answer, str | bool) or self.are_numbers) and text in self:
             position = self.index(text)
             if is_index and index != position:
                 raise UsageError(f'the answer "{text}" is the index of one option and the text of another; use letters')
@@ -76,6 +79,17 @@ class Choices(list[str]):
                 f"give a letter from A to {letters[-1]}, an index from 0 to {len(self) - 1}, or an option's text"
             )
         return [letters[index]]
+
+    def is_named_by_text(self, answer: Any) -> bool:
+        """Whether an answer can only be an option's text."""
+        text = _text(answer)
+        is_index = _INDEX.fullmatch(text) is not None and float(text) < len(self)
+        return text in self and not is_index and self.accepted(answer)[1:] == [text]
+
+    def has_two_readings(self, answer: Any) -> bool:
+        """Whether an answer that is read as one option's letter or index is also the text of another."""
+        text = _text(answer)
+        return text in self and self.accepted(answer)[0] != LETTERS[self.index(text)]
 
     def _accepted_of_list(self, answers: list[Any]) -> list[str]:
         """Data sets list several options where all must be chosen, so naming one must not pass unasked."""
@@ -149,6 +163,7 @@ def read_choices(value: Any) -> Choices:
         raise UsageError(f'the options must be 2 to {len(LETTERS)} texts, none empty, as in ["Oslo", "Bergen"]')
     choices = Choices(_without_letters(list(map(_text, options))))
     choices.labels = list(map(_text, labels))
+    choices.are_numbers = all(isinstance(option, int | float) for option in options)
     return choices
 
 

@@ -15,7 +15,7 @@ from steelyard.suites.data_files import DataFile
 from steelyard.suites.images import image_texts, without_inline_images
 from steelyard.suites.row_answers import RowAnswers
 from steelyard.suites.row_layout import Layout, layout_of, shape_of
-from steelyard.suites.row_options import add_options, refuse_unlettered_answer, take_options
+from steelyard.suites.row_options import AnswerStyle, add_options, refuse_unlettered_answer, take_options
 from steelyard.suites.row_prompts import HOW_TO_PROMPT, set_prompt, take_conversation
 from steelyard.suites.row_sources import open_rows
 from steelyard.suites.row_tools import plain_tools
@@ -36,6 +36,7 @@ class RowReader:
         self._additions = additions
         self._columns = additions.columns
         self._answers = RowAnswers(additions)
+        self._answer_style = AnswerStyle()
         self._sheet: TextCells | None = None
         self._layouts: dict[tuple[object, ...], Layout] = {}
 
@@ -112,7 +113,7 @@ class RowReader:
             self._answers.settle(row, table, unread, case_id, graders, options is not None, self._sheet)
         answer = table["expect"].get("answer") if options is None else None
         if options:
-            add_options(table, options, layout, additions.template_columns)
+            add_options(table, options, layout, additions.template_columns, self._answer_style, place)
         self._answers.refuse_missing(table, case_id, place)
 
         case = additions.case(case_id, read_parts(table, place, self._root), place, row, self._sheet)

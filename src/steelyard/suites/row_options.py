@@ -1,6 +1,7 @@
 """Send a multiple-choice row's options, and expect its answer in their terms."""
 
 import re
+from typing import Any
 
 from steelyard.core.case import Case
 from steelyard.core.errors import UsageError, some
@@ -9,10 +10,29 @@ from steelyard.suites import choices
 from steelyard.suites.choices import Choices
 from steelyard.suites.row_layout import Layout
 from steelyard.suites.rows import Row, column_name
-from steelyard.suites.tables import Table
+from steelyard.suites.tables import PlacedError, Table
 
 _LETTERS = re.compile(r"[A-Za-z]|(?=..)A?B?C?D?E?F?G?H?I?J?")
 """One option, or several in order."""
+
+
+class AnswerStyle:
+    """Refuses an answer such as "A" among the options O, A and B, in a file that gives other answers as texts."""
+
+    def __init__(self) -> None:
+        self._has_texts = False
+        self._doubt: str | None = None
+        """About the first answer that has two readings."""
+
+    def see(self, options: Choices, answer: Any, place: str) -> None:
+        """Note a row whose options are sent with letters."""
+        if not isinstance(answer, str | int | float):
+            return
+        self._has_texts = self._has_texts or options.is_named_by_text(answer)
+        if self._doubt is None and options.has_two_readings(answer):
+            self._doubt = f'{place}: the answer "{answer}" is the text of one option and the letter or index of another'
+        if self._has_texts and self._doubt:
+            raise PlacedError(f"{self._doubt}, and other rows give an option's text; use letters in every row")
 
 
 def take_options(row: Row, table: Table, layout: Layout, read_by_templates: frozenset[str]) -> Choices | None:
@@ -31,7 +51,9 @@ def take_options(row: Row, table: Table, layout: Layout, read_by_templates: froz
         ) from None
 
 
-def add_options(table: Table, options: Choices, layout: Layout, in_template: frozenset[str]) -> None:
+def add_options(
+    table: Table, options: Choices, layout: Layout, in_template: frozenset[str], style: AnswerStyle, place: str
+) -> None:
     """Put the options below the prompt, unless it shows them, and expect the answer in their terms."""
     names = some(layout.option_columns)
     if "steps" in table:
@@ -61,6 +83,7 @@ def add_options(table: Table, options: Choices, layout: Layout, in_template: fro
             expect["answer"] = options.accepted(answer)
         except UsageError as error:
             raise UsageError(f"{names}: {error}") from None
+        style.see(options, answer, place)
 
 
 def refuse_unlettered_answer(case: Case) -> None:
