@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steelyard import UsageError, run
+from steelyard.interop.suites import read_suite
 
 from support.cli import steelyard, write
 
@@ -55,6 +56,17 @@ def test_white_space_is_kept_only_inside_quotes():
 
 def test_a_cell_may_list_several_answers():
     assert outcomes(write("c.csv", 'prompt,answer\nsay two,"[""2"", ""two""]"')) == [("1", "say two", "pass")]
+
+
+def test_a_cell_sets_a_check_as_the_same_json_would():
+    row = {"prompt": "say 1", "asks": 2, "expect.math": ["1", "2"], "expect.extract": {"pattern": "."}}
+    row |= {"skill_used": ["tea", "coffee"], "skill_fires": False}
+    with open("c.csv", "w", newline="") as file:
+        csv.writer(file).writerows(
+            [row, [value if isinstance(value, str) else json.dumps(value) for value in row.values()]]
+        )
+    from_sheet, from_json = (read_suite(Path(path)).cases[0].graders() for path in ("c.csv", write("c.jsonl", [row])))
+    assert [grader.config for grader in from_sheet] == [grader.config for grader in from_json]
 
 
 ROW = '{"prompt":"p","answer":1'

@@ -7,7 +7,7 @@ from steelyard.core.secrets import clip
 from steelyard.suites.files import parse_json
 from steelyard.suites.rows import TextCells
 
-COUNTS = {"turns", "max_chars"}
+COUNTS = {"turns", "asks", "max_chars"}
 LISTS = {
     "answer",
     "contains",
@@ -32,8 +32,12 @@ _JSON = {
     "history",
     "messages",
 }
-_TABLES = {"user", "asked", "repo", "services", "ran", "never_ran", "code_tests"}
-_SWITCHES = {"asked", "json", "reads", "tests", "unchanged", "skill_used"}
+_TABLES = {
+    *("user", "repo", "services"),
+    *("asked", "ran", "never_ran", "code_tests", "math", "extract", "command", "python", "skill_used", "skill_fires"),
+}
+"""The keys whose cell is a text, unless it starts as a table or a list of texts does in JSON."""
+_SWITCHES = {"asked", "json", "reads", "tests", "unchanged", "skill_used", "skill_fires"}
 _SPACES_MATTER = {"prompt", "system", "command_prompt", "regex", "code_tests"}
 _PROMPTFOO_CHECKS = ("contains:", "icontains:", "contains-", "llm-rubric:", "regex:")
 
