@@ -47,6 +47,16 @@ def test_a_trigger_file_is_about_the_skill_that_it_lies_in(name, text):
     assert expected(file) == expected("skills/tea") == expected(file, "skills") == wanted
 
 
+def test_a_file_that_lies_in_no_skill_is_about_the_one_that_it_names():
+    file = write("t.json", json.dumps({"skill_name": "tea", "evals": ROWS}))
+    suite = write("suite.toml", 'cases_from = "t.json"')
+    wanted = {"brew-me-a-pot": ("tea", True), "fix-the-tap": ("tea", False)}
+    assert expected(suite) == expected(file, "skills") == wanted
+    write("t.json", json.dumps({"skill_name": "tee", "evals": ROWS}))
+    with pytest.raises(UsageError, match='Did you mean "tea"'):
+        expected(file, "skills")
+
+
 def test_a_row_may_name_its_skill():
     rows = [
         {"query": "a", "skill": "coffee"},

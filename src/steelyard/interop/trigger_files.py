@@ -70,7 +70,7 @@ def read_triggers(
         additions.columns.see([*beside_rows, *row])
         values = _by_key(row)
         with at(place):
-            parts = _parts(values, _named_skill(beside_rows, loaded) or subject, loaded, additions)
+            parts = _parts(values, _subject(beside_rows, subject, loaded), loaded, additions)
             case_id = label("id", values.get("id")) or _free_id(prefix, parts["prompt"], ids)
             unread = additions.unread([column for column in row if column_name(column) not in _KEYS], case_id)
             additions.refuse_unused(row, unread, has_answer=True, has_check=True)
@@ -83,10 +83,12 @@ def _by_key(row: Row) -> Row:
     return {_OTHER_NAMES.get(name, name): value for name, value in named.items()}
 
 
-def _named_skill(beside_rows: Row, loaded: Sequence[str]) -> str | None:
+def _subject(beside_rows: Row, by_place: str | None, loaded: Sequence[str]) -> str | None:
     """The skill that the file says it is about. A name that is out of date gives way to the file's place."""
-    names = [beside_rows[key] for key in _SKILL if isinstance(beside_rows.get(key), str)]
-    return next((name for name in names if _is_loaded(name, loaded)), None)
+    named = _skill_name({key: name for key, name in _by_key(beside_rows).items() if isinstance(name, str)}, _SKILL)
+    if named and _is_loaded(named, loaded):
+        return named
+    return by_place or named
 
 
 def _is_loaded(name: str, loaded: Sequence[str]) -> bool:
