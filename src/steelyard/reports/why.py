@@ -55,16 +55,21 @@ def _clipped(text: str, width: int | None) -> str:
 
 def where_apart(found: Divergence, baseline: str, candidate: str) -> list[str]:
     """A heading, and a line for each side and for the failure."""
-    place = f"Case {found.case}, repeat {found.repeat},"
+    predicate, *lines = how_apart(found, baseline, candidate)
+    return [f"Case {found.case}, repeat {found.repeat}, {predicate}", *(f"  {line}" for line in lines)]
+
+
+def how_apart(found: Divergence, baseline: str, candidate: str) -> list[str]:
+    """What `where_apart` says after it has named the case and the repeat."""
     after = f", after the result of {found.differing_result} differed" if found.differing_result else ""
-    failure = f"  failed: {_clipped(found.reason, _WIDTH)}"
+    failure = f"failed: {_clipped(found.reason, _WIDTH)}"
     if found.kind == "nothing":
         but = f", but the result of {found.differing_result} differed" if found.differing_result else ""
-        return [f"{place} took the same steps on both sides{but}:", failure]
+        return [f"took the same steps on both sides{but}:", failure]
     before, now = _from_where_they_part(found.baseline, found.candidate)
     baseline, candidate = short_names([baseline, candidate])
     step = "its last reply" if found.kind == "reply" else f"step {found.step}"
-    return [f"{place} went apart at {step}{after}:", f"  {baseline} {before}", f"  {candidate} {now}", failure]
+    return [f"went apart at {step}{after}:", f"{baseline} {before}", f"{candidate} {now}", failure]
 
 
 def _from_where_they_part(*texts: str) -> list[str]:
