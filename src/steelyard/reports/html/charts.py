@@ -2,38 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable
-from typing import NamedTuple
 
 from msgspec import Struct
 
-from steelyard.core.trial import TrialSummary
-from steelyard.core.usage import total
-from steelyard.reports.report import Report
-from steelyard.reports.text import Show, count, dollars, duration, percent
-from steelyard.stats.fixed import wilson
+from steelyard.reports.text import Show
 
 Ticks = list[tuple[float, str]]
 """Each one's place and label."""
 _SPARE_ZEROS = re.compile(r"(\.\d\d+?)0+$")
 _MOST_STEPS = 4
-
-
-class _Cost(NamedTuple):
-    """One measure of what a trial takes."""
-
-    label: str
-    read: Callable[[TrialSummary], float | None]
-    show: Show
-    unit: str = ""
-
-
-_COSTS = [
-    _Cost("cost", lambda trial: trial.metrics.cost_usd, dollars),
-    _Cost("tokens", lambda trial: total([trial.metrics.input_tokens, trial.metrics.output_tokens]), count, " tokens"),
-    _Cost("time", lambda trial: trial.metrics.latency_ms, duration),
-]
-"""The first that is known for every target is plotted."""
+_ROOM_FOR_ZERO = 15
 
 
 class Point(Struct):
@@ -43,8 +21,17 @@ class Point(Struct):
     y: float
     text: str
     span: tuple[float, float] | None = None
-    under: int = 0
-    """How many later points cover it. It is drawn that much larger."""
+
+
+class Series(Struct):
+    """One target's points."""
+
+    name: str
+    colour: str
+    """A class of the style sheet."""
+    points: list[Point]
+    mark: str = ""
+    """What is written in each point."""
 
 
 class Chart(Struct):
@@ -53,54 +40,49 @@ class Chart(Struct):
     title: str
     x_ticks: Ticks
     y_ticks: Ticks
-    series: dict[str, list[Point]]
+    series: list[Series]
+    note: str = ""
 
 
-def axis(largest: float, show: Show) -> tuple[float, Ticks]:
-    """The end of an axis that starts at 0, and its round ticks."""
-    largest = largest or 1
-    magnitude = 10.0 ** math.floor(math.log10(largest / _MOST_STEPS))
-    factor = next(factor for factor in (1, 2, 2.5, 5, 10) if _MOST_STEPS * magnitude * factor >= largest)
-    step = magnitude * factor
-    steps = math.ceil(largest / step - 1e-9)
-    ticks = [(0.0, "0")]
-    for number in range(1, steps + 1):
-        ticks.append((100 * number / steps, _SPARE_ZEROS.sub(r"\1", show(number * step))))
-    return steps * step, ticks
+class LinearAxis:
+    """An axis from 0, with round ticks."""
+
+    def __init__(self, largest: float, show: Show) -> None:
+        largest = largest or 1
+        magnitude = 10.0 ** math.floor(math.log10(largest / _MOST_STEPS))
+        factor = next(factor for factor in (1, 2, 2.5, 5, 10) if _MOST_STEPS * magnitude * factor >= largest)
+        step = magnitude * factor
+        steps = math.ceil(largest / step - 1e-9)
+        self._end = steps * step
+        values = [number * step for number in range(1, steps + 1)]
+        self.ticks: Ticks = [(0, "0"), *((self.place(value), _label(value, show)) for value in values)]
+
+    def place(self, value: float) -> float:
+        """Where a value lies on it."""
+        return round(100 * value / self._end, 2)
 
 
-def quality_against_cost(report: Report) -> Chart | None:
-    """Each target's pass rate, with its interval, against what a trial takes. None for fewer than two targets."""
-    scored = {}
-    for name, arm in report.arms.items():
-        if trials := [trial for trial in arm.by_pair.values() if trial.outcome != "error"]:
-            scored[name] = trials
-    if len(scored) < 2:
-        return None
-    for cost in _COSTS:
-        sums = {name: total(map(cost.read, trials)) for name, trials in scored.items()}
-        means = {name: value / len(scored[name]) for name, value in sums.items() if value is not None}
-        if len(means) == len(scored) and any(means.values()):
-            return _scatter(scored, means, cost)
-    return None
+class LogAxis:
+    """An axis with a tick at powers of ten. A value of 0 gets a place of its own, before them."""
+
+    def __init__(self, values: list[float], show: Show) -> None:
+        positive = list(filter(None, values))
+        self._first = math.floor(math.log10(min(positive)))
+        self._last = math.ceil(math.log10(max(positive)))
+        self._start = _ROOM_FOR_ZERO if 0 in values else 0
+        stride = math.ceil((self._last - self._first) / _MOST_STEPS)
+        powers = [10.0**exponent for exponent in range(self._first, self._last + 1, stride)]
+        self.ticks: Ticks = [(self.place(power), _label(power, show)) for power in powers]
+        if self._start:
+            self.ticks.insert(0, (0, "0"))
+
+    def place(self, value: float) -> float:
+        """Where a value lies on it."""
+        if not value:
+            return 0
+        share = (math.log10(value) - self._first) / (self._last - self._first)
+        return round(self._start + (100 - self._start) * share, 2)
 
 
-def _scatter(scored: dict[str, list[TrialSummary]], means: dict[str, float], cost: _Cost) -> Chart:
-    end, x_ticks = axis(1.05 * max(means.values()), cost.show)
-    _, y_ticks = axis(1, lambda rate: f"{rate:.0%}")
-    series: dict[str, list[Point]] = {}
-    for name, trials in scored.items():
-        passed = sum(trial.outcome == "pass" for trial in trials)
-        rate = passed / len(trials)
-        low, high = wilson(passed, len(trials))
-        point = Point(
-            x=100 * means[name] / end,
-            y=100 * (1 - rate),
-            text=f"{percent(rate)} ({percent(low)} to {percent(high)}), {cost.show(means[name])}{cost.unit}",
-            span=(100 * (1 - high), 100 * (1 - low)),
-        )
-        for (earlier,) in series.values():
-            if abs(earlier.x - point.x) < 1 and abs(earlier.y - point.y) < 3:
-                earlier.under += 1
-        series[name] = [point]
-    return Chart(f"Pass rate against {cost.label} per trial", x_ticks, y_ticks, series)
+def _label(value: float, show: Show) -> str:
+    return _SPARE_ZEROS.sub(r"\1", show(value))

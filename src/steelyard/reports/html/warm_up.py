@@ -6,12 +6,14 @@ from msgspec import Struct
 
 from steelyard.core.errors import UsageError
 from steelyard.reports import sequence
-from steelyard.reports.html.charts import Chart, Point, axis
+from steelyard.reports.html.charts import Chart, LinearAxis, Point, Series
+from steelyard.reports.html.tables import Row, Section
 from steelyard.reports.report import Report, build
-from steelyard.reports.text import Show, Table, count, duration
+from steelyard.reports.text import Show, count, duration
 from steelyard.runs import folders
 from steelyard.runs.loading import load, read_manifest
 
+_COLOURS = 6
 _CURVES: list[tuple[str, str, Show]] = [
     ("ttft_median_ms", "First token, median", duration),
     ("latency_median_ms", "Latency, median", duration),
@@ -20,12 +22,10 @@ _CURVES: list[tuple[str, str, Show]] = [
 
 
 class WarmUp(Struct):
-    """The curves and the closing table. `position` is this run's own."""
+    """The curves and the closing table."""
 
-    name: str | None
-    position: int
     charts: list[Chart]
-    table: Table
+    table: Section
 
 
 def of(report: Report) -> WarmUp | None:
@@ -41,9 +41,18 @@ def of(report: Report) -> WarmUp | None:
             if other and other.id == place.id and other.position not in found:
                 found[other.position] = build(load(file.parent))
     reports = [found.get(position) for position in range(1, place.of + 1)]
-    table = sequence.rows([_entry(each) for each in reports], absent="not found")
     charts = [chart for curve in _CURVES if (chart := _curve(reports, *curve))]
-    return WarmUp(place.name, place.position, charts, table)
+    return WarmUp(charts, _table(reports, place.name, place.position))
+
+
+def _table(reports: list[Report | None], name: str | None, position: int) -> Section:
+    header, *body = sequence.rows([_entry(each) for each in reports], absent="not found")
+    return Section(
+        title=f"Warm-up curve of {name}" if name else "Warm-up curve",
+        note=f"By entry; this run is entry {position}. Compare entries of the same suite.",
+        header=header,
+        rows=[Row(cells, is_current=cells[0].partition(" ")[0] == str(position)) for cells in body],
+    )
 
 
 def _entry(report: Report | None) -> sequence.Entry:
@@ -65,10 +74,10 @@ def _curve(reports: list[Report | None], metric: str, title: str, show: Show) ->
     known = [value for by_place in values.values() for value in by_place.values()]
     if not known:
         return None
-    end, y_ticks = axis(max(known), show)
+    y_axis = LinearAxis(max(known), show)
     x_ticks = [(place, str(position)) for position, place in enumerate(places, 1)]
-    series = {
-        name: [Point(place, 100 * (1 - value / end), show(value)) for place, value in by_place.items()]
-        for name, by_place in values.items()
-    }
-    return Chart(title, x_ticks, y_ticks, series)
+    series = []
+    for number, (name, by_place) in enumerate(values.items()):
+        points = [Point(place, 100 - y_axis.place(value), show(value)) for place, value in by_place.items()]
+        series.append(Series(name, f"s{number % _COLOURS}", points))
+    return Chart(title, x_ticks, y_axis.ticks, series)

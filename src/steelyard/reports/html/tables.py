@@ -1,0 +1,50 @@
+"""A table as the page lays it out. Its words are those of the other formats."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from steelyard.reports.html.plots import Plot, Tone
+from steelyard.reports.text import TitledTable
+
+CHANGE_COLUMN = 3
+"""In a table of changes: after the name, the baseline and the candidate."""
+CHANGE_LABELS = ["", "from", "to", "", "", "pairs", ""]
+
+
+class Row(Struct):
+    """Its first cell is its name."""
+
+    cells: Sequence[str]
+    tone: Tone | None = None
+    plot: Plot | None = None
+    category: str | None = None
+    """The category that its name links to."""
+    is_current: bool = False
+
+
+class Section(Struct, kw_only=True):
+    """A table with its title."""
+
+    title: str
+    note: str = ""
+    header: Sequence[str]
+    rows: list[Row]
+    lead: int | None = None
+    """The column of the main figure. A plot follows it, and then comes the column of its interval."""
+    words: Sequence[int] = ()
+    """The columns that hold words, and are set flush left."""
+    labels: Sequence[str] | None = None
+    """What stands before each cell on a phone, if not its heading."""
+    names_cases: bool = False
+    """Whether a row's name may be that of a case."""
+    shown_rows: int | None = None
+    """How many rows are shown until the reader asks for all."""
+
+
+def plain(titled: Iterable[TitledTable], names_cases: bool = False) -> list[Section]:
+    """Tables without plots."""
+    return [
+        Section(title=title, header=header, rows=list(map(Row, body)), names_cases=names_cases)
+        for title, (header, *body) in titled
+    ]
