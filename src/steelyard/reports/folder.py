@@ -9,7 +9,8 @@ from steelyard.core.usage import total
 from steelyard.core.verdict import Verdict
 from steelyard.reports import gate, headline, json_report, terminal
 from steelyard.reports.dry_run import DryRun
-from steelyard.reports.report import FAILED, INTERRUPTED, NO_VERDICT, PASSED, Report
+from steelyard.reports.exit_codes import FAILED, INTERRUPTED, NO_VERDICT, PASSED
+from steelyard.reports.report import Report
 from steelyard.reports.text import dollars, indented, percent, plural, table
 from steelyard.runs.spending import Spent, spent
 from steelyard.stats.decision import overall

@@ -10,6 +10,9 @@ from steelyard.bench.recommendation import Assessment, assess
 from steelyard.core.gate import Gate
 from steelyard.core.verdict import GateResult, Verdict
 from steelyard.interop.results import pair
+from steelyard.reports.exit_codes import FAILED, PASSED
+from steelyard.reports.exit_codes import INTERRUPTED as INTERRUPTED
+from steelyard.reports.exit_codes import NO_VERDICT as NO_VERDICT
 from steelyard.runs.results import Arm, Results
 from steelyard.runs.totals import Totals
 from steelyard.stats.decision import overall
@@ -23,10 +26,6 @@ from steelyard.verdicts.skill_reads import SkillReads, skill_reads
 if TYPE_CHECKING:
     from steelyard.ablation.findings import Findings
 
-PASSED = 0
-FAILED = 1
-NO_VERDICT = 3
-INTERRUPTED = 130
 _EXIT_CODES = {"pass": PASSED, "fail": FAILED, "inconclusive": NO_VERDICT}
 
 

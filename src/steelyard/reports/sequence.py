@@ -8,7 +8,8 @@ from msgspec import Struct
 from steelyard.core.errors import UsageError, unknown
 from steelyard.core.text import one_line
 from steelyard.reports import bench, json_report
-from steelyard.reports.report import FAILED, INTERRUPTED, NO_VERDICT, PASSED, Report
+from steelyard.reports.exit_codes import FAILED, INTERRUPTED, NO_VERDICT, PASSED
+from steelyard.reports.report import Report
 from steelyard.reports.text import Table, count, duration, plural, table
 from steelyard.runs.masking import document_text
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from steelyard.core.errors import UsageError, some, unknown
 from steelyard.core.text import one_line
 from steelyard.reports import text
+from steelyard.reports.exit_codes import FAILED, NO_VERDICT, PASSED
 from steelyard.reports.text import UNKNOWN, Table, TitledTable, count, plural
 from steelyard.weigh.readings import BYTES_PER_TOKEN, Added, Reading
 
@@ -24,8 +25,8 @@ class Weights(Struct):
     def exit_code(self) -> int:
         """What `steelyard weigh` exits with."""
         if any(reading.error for reading in self.readings.values()):
-            return 3
-        return 1 if self.checked and not self.passed else 0
+            return NO_VERDICT
+        return FAILED if self.checked and not self.passed else PASSED
 
     def render(self, format: str = "text") -> str:
         """The report in one of FORMATS."""
