@@ -272,3 +272,19 @@ def test_the_address_that_an_installed_client_looks_up_counts(source):
     resume = start(f"import sdk\n{source}", PYTHONPATH=os.path.abspath("site-packages"))
     resume(0, SDK_LOG="debug")
     assert "$SDK_BASE_URL" in resume(2, SDK_BASE_URL="http://127.0.0.1:9/v1")
+
+
+def test_an_edit_is_seen_in_a_project_that_lies_inside_a_system_folder(monkeypatch):
+    monkeypatch.chdir(write("home/.cache/project/prompt.txt", "ok").parent)
+    resume = start("def reply(prompt): return Path('prompt.txt').read_text()", HOME=str(Path.cwd().parents[1]))
+    resume(0)
+    write("prompt.txt", "edited")
+    assert "prompt.txt" in resume(2)
+    write("prompt.txt", "ok")
+    write("app.py", "def reply(prompt): return 'other'")
+    assert "code" in resume(2)
+
+
+def test_a_function_that_looks_its_prompt_up_by_name_is_never_taken_for_the_same():
+    found = Fingerprinter().fingerprint(lambda prompt: globals()[f"PROMPT_{prompt}"])
+    assert found.unidentified == "looks names up in globals()"

@@ -140,8 +140,8 @@ class Fingerprinter:
         if isinstance(value, types.CodeType):
             return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
         if isinstance(value, types.FunctionType):
-            if _searches_loaded_modules(value.__code__):
-                self._opaque.append("looks modules up in sys.modules")
+            if search := _search_by_name(value.__code__):
+                self._opaque.append(search)
             return _function_parts(value)
         if isinstance(value, types.MethodType):
             return [value.__func__, value.__self__]
@@ -197,8 +197,15 @@ def _modules_of(value: object) -> set[str]:
     return {name for name in names if isinstance(name, str) and name != "builtins"}
 
 
-def _searches_loaded_modules(code: types.CodeType) -> bool:
-    return {"sys", "modules"}.issubset(code.co_names) and is_project_file(code.co_filename)
+def _search_by_name(code: types.CodeType) -> str | None:
+    """How a user's code reaches values that its text does not name, if it does."""
+    if not is_project_file(code.co_filename):
+        return None
+    if {"sys", "modules"}.issubset(code.co_names):
+        return "looks modules up in sys.modules"
+    if "globals" in _global_names(code):
+        return "looks names up in globals()"
+    return None
 
 
 def _is_running_elsewhere(value: threading.Thread | asyncio.AbstractEventLoop) -> bool:

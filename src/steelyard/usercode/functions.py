@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from steelyard.core.identity import digest
 from steelyard.core.options import Options
 from steelyard.host.git import Side
 from steelyard.host.threads import in_thread
-from steelyard.usercode import calls
+from steelyard.usercode import calls, project
 from steelyard.usercode.calls import (
     Answer,
     BoundCallable,
@@ -158,6 +159,8 @@ class UserCode:
 
     def _identify(self) -> None:
         functions = self.functions
+        for folder in self._own_folders():
+            project.claim(folder)
         fingerprinter = Fingerprinter()
         ties = TieFinder()
         by_module: dict[object, list[BoundFunction]] = defaultdict(list)
@@ -170,6 +173,18 @@ class UserCode:
             self._pool = Pool([function.given for function in functions])
         for same_module in by_module.values():
             self._identify_by_import(same_module)
+
+    def _own_folders(self) -> set[Path]:
+        """Where the user's code is known to lie: the current folder, the suite's, the script's and each side's."""
+        folders = {Path(), self._root}
+        if script := project.file_of(sys.modules.get("__main__")):
+            folders.add(Path(script).parent)
+        for function in self.functions:
+            if function.reference:
+                folders.add(function.reference.file.parent)
+            if function.side:
+                folders.add(function.side.root)
+        return folders
 
     def _identify_live(self, function: BoundFunction, fingerprinter: Fingerprinter, ties: TieFinder) -> None:
         found = fingerprinter.fingerprint(function.plain)
