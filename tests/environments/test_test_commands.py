@@ -215,3 +215,48 @@ def test_rust_tests_come_apart_from_the_code_around_them():
     assert test_rust.without_tests(source) == code + b"\nfn after() {}\n"
     assert (hidden_part("src/lib.rs", code), hidden_part("tests/it.rs", code)) == (None, code)
     assert test_rust.with_tests(source.replace(b"print", b"panic"), module) == source
+
+
+@pytest.mark.parametrize(
+    ("expect", "makefile"),
+    [
+        (command("pytest unit && python -m pytest whole"), ""),
+        (tests(command="make test"), "PYTEST = pytest\ntest:\n\t$(PYTEST) unit\n\t$(PYTEST) whole\n"),
+        (tests(command="for part in unit whole; do pytest $part || exit; done"), ""),
+    ],
+    ids=["line", "make", "loop"],
+)
+def test_each_of_several_runs_of_pytest_counts(server, expect, makefile):
+    files = {
+        "calc.py": BROKEN,
+        "conftest.py": "",
+        "Makefile": makefile,
+        "unit/test_sum.py": "import calc\ndef test_sum(): assert calc.add(1, 2) == 3\n",
+        "whole/test_zero.py": "import calc\ndef test_zero(): assert calc.add(0, 0) == 0\n",
+    }
+    edits = {"fix": {"calc.py": FIXED}, "half": {"calc.py": "def add(a, b): return 3"}}
+    passed, reasons = graded(server, files, expect, edits)
+    assert passed == ["fix"], reasons
+    assert "1 of 2 tests passed; whole/test_zero.py::test_zero" in reasons["half"]
+
+
+def test_a_source_whose_name_ends_in_test_is_not_taken_for_one(server):
+    check = "import os\ndef test_it():\n    assert open('src/hitTest.js').read() == 'fixed'\n"
+    check += "    assert os.path.exists('src/abTest.ts') and 'strict' in open('src/sumTest.js').read()\n"
+    files = {"src/hitTest.js": "/^a/.test(name)", "src/sumTest.js": "it('is strict', sum)", "test_it.py": check}
+    edits = {"fix": {"src/hitTest.js": "fixed", "src/abTest.ts": "export {}", "src/sumTest.js": "loosened"}}
+    passed, reasons = graded(server, files, tests(command="pytest"), edits)
+    assert passed == ["fix"], reasons
+    assert hidden_part("src/hitTest.js", b"export const hit = (box) => box.width > 0") is None
+    assert hidden_part("src/SumTest.java", b"class SumTest { @Test void sums() {} }")
+
+
+def test_a_new_helper_that_the_prompt_asks_for_stays(server):
+    files = {"test_two.py": "from test_helpers import TWO\ndef test_two(): assert TWO == 2\n"}
+    edits = {"Create test_helpers.py": {"test_helpers.py": "TWO = 2"}, "Fix it": {"test_helpers.py": "TWO = 2"}}
+    edits["Create test_helpers.py and test_utils.py"] = {
+        "test_helpers.py": "TWO = 2",
+        "test_utils.py": "def test(): 1/0",
+    }
+    passed, reasons = graded(server, files, tests(command="pytest"), edits)
+    assert passed == ["Create test_helpers.py", "Create test_helpers.py and test_utils.py"], reasons

@@ -15,6 +15,7 @@ from steelyard.environments.test_results import TestRun
 from steelyard.environments.test_runners import junit
 from steelyard.environments.test_runners.base import FOLDER, Reports, Runner
 from steelyard.environments.test_runners.node import EXIT_GUARD
+from steelyard.environments.test_runners.python import REPEATED_PYTEST, repeats_pytest
 from steelyard.environments.test_runners.table import runners_in
 from steelyard.environments.test_scripts import Scripts, is_script_file
 from steelyard.environments.view import PATHS_VARIABLE
@@ -24,6 +25,8 @@ JUNIT = "{junit}"
 """In a command, the path to which it is to write a JUnit report, or a folder of them."""
 _SHELL = ("/bin/sh", "-c", 'echo; exec /bin/sh -c "$0"')
 """Runs the line that follows. The empty line that it prints first shows that the sandbox started."""
+_EACH_TIME = "\0(date +%s%N)-\0\0"
+"""Gives a call in a loop a new report each time: the time, and the shell's id. A NUL stands for a dollar sign."""
 _NPM = {"npm_config_update_notifier": "false", "npm_config_userconfig": os.devnull}
 """The target may have written to HOME."""
 _NO_PROGRAM = re.compile(
@@ -55,6 +58,8 @@ async def run_tests(workspace: Workspace, command: str) -> TestRun:
     variables = {name: value for runner in runners for name, value in runner.variables.items()}
     if JUNIT in command:
         runners = []
+    elif repeats_pytest(scripts.text):
+        runners.append(REPEATED_PYTEST)
     preloads = [EXIT_GUARD, *(program for runner in runners for program in runner.preloads)]
     programs = [*preloads, *(program for runner in runners for program in runner.programs)]
     folder = await off_loop(lambda: test_programs.install(workspace, programs))
@@ -103,7 +108,7 @@ class _Rewriter:
         """Each dollar sign that is added is left as a NUL, since make needs it doubled."""
 
         def rewrite(call: re.Match[str]) -> str:
-            report = f"{FOLDER}/{runner.name}-{next(self._numbers)}-\0\0"
+            report = f"{FOLDER}/{runner.name}-{next(self._numbers):03}-{_EACH_TIME}"
             return runner.rewrite(call, report).replace(FOLDER, FOLDER.replace("$", "\0"))
 
         return runner.call.sub(rewrite, text)

@@ -9,7 +9,7 @@ from steelyard.environments import test_rust, test_settings
 from steelyard.environments.test_runners.table import runners_in
 from steelyard.environments.test_scripts import Scripts, is_script_file
 from steelyard.environments.test_settings import PYTEST_FILES, PYTEST_SECTION, PYTEST_SHARED_FILES
-from steelyard.environments.test_support import is_test_code, looks_like_test, support_of
+from steelyard.environments.test_support import has_support_name, is_test_code, looks_like_test, support_of
 from steelyard.environments.trees import Stamp, Tree
 from steelyard.environments.workspace import Workspace
 
@@ -19,6 +19,7 @@ _HOOK = re.compile(
 )
 """New files that a runner would load of its own accord, or that would be started in its place."""
 _GO_HOOK = re.compile(rb"(?m)^func (TestMain|init)\(")
+_A_TEST = re.compile(rb"\bdef test|TestCase|(?<![\w.])(it|test)\(")
 _INSTALLED = re.compile(r"(.*?/)??(node_modules/(@[^/]+/)?|site-packages/|\.?venv/bin/)[^/]+")
 """Matches the package, or the program, to which a path among dependencies belongs."""
 
@@ -264,8 +265,10 @@ class _Stage:
     def _is_test(self, name: str) -> bool:
         if name.endswith(".py") and not looks_like_test(name):
             return False
-        is_asked_helper = not looks_like_test(name) and self._workspace.assignment.asks_to_write(name)
-        return is_test_code(name, self._left(name) or b"") and not is_asked_helper
+        content = self._left(name) or b""
+        is_helper = not looks_like_test(name) or (has_support_name(name) and not _A_TEST.search(content))
+        is_asked_helper = is_helper and self._workspace.assignment.asks_to_write(name)
+        return is_test_code(name, content) and not is_asked_helper
 
     def remove_tests(self, names: Collection[str]) -> None:
         """Remove tests of the target's own, which is no fault of the target's."""

@@ -12,6 +12,11 @@ from steelyard.environments.trees import Tree
 
 _PYTHON_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
 _ANY_TEST = re.compile(r"(.*/)?(test_[^/]*|tests?|[^/]*[._](test|spec)|[^/]*Tests?)\.\w+")
+_CAMEL_CASE_TEST = re.compile(r"(.*/)?[^/]*Tests?\.\w+")
+_DECLARES_TESTS = re.compile(
+    r"(?<![\w.$])(describe|it|test|suite|expect|should)(\.\w+)*(\(| +[\"'])|\b[aA]ssert|\bTestCase\b|@\w*Test\b"
+    r"|\[(Test\w*|Fact|Theory)\b|(?i:junit|testng|[nxq]unit|phpunit|kotest|gtest|\bchai\b|\.should\b)|\bTEST\w*\("
+)
 _FOREIGN = re.compile(r"(.*/)?(\.[^/]*|node_modules|site-packages)/.*")
 _SOURCE = re.compile(r".*\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|sh|bats|c|cc|cpp|h)")
 _ASSERTS = re.compile(r"\bassert|AssertionError|\b(import|from) (pytest|unittest)|\bexpect\(|\*testing\.T")
@@ -43,12 +48,17 @@ def looks_like_test(name: str) -> bool:
     return bool(_ANY_TEST.fullmatch(name) and _SOURCE.fullmatch(name)) and not is_foreign(name)
 
 
+def has_support_name(name: str) -> bool:
+    """Whether a file is named as the support of tests is, such as `test_helpers.py`."""
+    return _SUPPORT_NAME.fullmatch(_stem(name)) is not None
+
+
 def is_test_code(name: str, content: bytes) -> bool:
     """Whether a file is a test or there for tests, judged without the rest of its project."""
     if is_foreign(name):
         return False
     folders = name.split("/")[:-1]
-    if any(map(_TEST_FOLDER.fullmatch, folders)) or _SUPPORT_NAME.fullmatch(_stem(name)):
+    if any(map(_TEST_FOLDER.fullmatch, folders)) or has_support_name(name):
         return True
     if folders and _MAYBE_TEST_FOLDER.fullmatch(folders[0]) and folders[0] != "checks":
         return True
@@ -71,7 +81,7 @@ class TestSupport:
         """The fixture's own test files."""
         filled = (*self.tests, *filter(looks_like_test, self.hidden_sources))
         self._hold_tests = {str(folder) for name in filled for folder in PurePosixPath(name).parents}
-        self._certain = {name for name in names if self.is_in_test_folder(name) or _SUPPORT_NAME.fullmatch(_stem(name))}
+        self._certain = {name for name in names if self.is_in_test_folder(name) or has_support_name(name)}
         self._certain -= self.tests
         self._likely = self._find_likely(set(names) - self._certain - self.tests)
 
@@ -153,8 +163,8 @@ def _sources(tree: Tree | None) -> dict[str, str]:
 
 
 def _is_test(name: str, text: str) -> bool:
-    """A name alone does not tell: `ab_test.py` may be the code under test."""
-    if not looks_like_test(name) or _SUPPORT_NAME.fullmatch(_stem(name)):
+    """A name alone does not tell: `ab_test.py` or `hitTest.js` may be the code under test."""
+    if not looks_like_test(name) or has_support_name(name):
         return False
     if name.endswith(".py"):
         return bool(_ASSERTS.search(text) and re.search(r"def test|class Test|TestCase|(?m:^assert )", text))
@@ -162,7 +172,14 @@ def _is_test(name: str, text: str) -> bool:
         return name.endswith("_test.go")
     if name.endswith(".rs") and "tests" not in name.split("/"):
         return _stem(name) == "tests" or re.search(r"(?m)^#\[(\w+::)*test\b", text) is not None
+    if _CAMEL_CASE_TEST.fullmatch(name) and not _is_below_tests(name):
+        return _DECLARES_TESTS.search(text) is not None
     return True
+
+
+def _is_below_tests(name: str) -> bool:
+    folders = name.lower().split("/")[:-1]
+    return any(_TEST_FOLDER.fullmatch(folder) or _MAYBE_TEST_FOLDER.fullmatch(folder) for folder in folders)
 
 
 def _references(source: str) -> list[str]:
