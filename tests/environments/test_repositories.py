@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from steelyard import clean, graders
+from steelyard import clean, graders, regrade, run
 from steelyard.core.case import Case, Commit, Repo, Service
 from steelyard.core.errors import UsageError
 from steelyard.core.options import Options
@@ -303,3 +303,41 @@ def test_submodules_and_large_files_come_with_their_content(project, tmp_path):
     stored.parent.mkdir(parents=True)
     stored.write_bytes(b"large")
     assert outputs(one, "cat data.bin library/lock; git status -s")[0] == ["large2"]
+
+
+def test_a_regraded_check_that_lacks_a_large_ignored_file_is_an_error_and_no_failure(project):
+    def target(prompt, workspace):
+        sizes = {"small": 10, "large": 3_000_000, "wrong": 3_000_000}
+        name = "other.log" if prompt == "wrong" else "build.log"
+        (workspace / name).write_bytes(bytes(sizes[prompt]))
+
+    check = graders.command("test -f build.log")
+    cases = [Case(name, name, [check], repo=Repo(project, "old")) for name in ("small", "large", "wrong")]
+    result = run(cases, target)
+    assert {trial.case: trial.outcome for trial in result.trials()} == {
+        "small": "pass",
+        "large": "pass",
+        "wrong": "fail",
+    }
+    again = {trial.case: trial for trial in regrade(result, cases).trials()}
+    assert {name: trial.outcome for name, trial in again.items()} == {
+        "small": "pass",
+        "large": "error",
+        "wrong": "fail",
+    }
+    assert "the larger files that git ignores" in again["large"].error.message
+
+
+def test_a_regraded_check_that_lacks_a_services_data_is_an_error_and_no_failure(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    if not Sandbox(Options()).backend.has_own_network:
+        pytest.skip("needs bubblewrap")
+
+    def target(prompt, workspace):
+        (workspace.parent / "tmp/row").write_text("stored")
+
+    cases = [Case("a", "Store it.", [graders.command("test -f $TMPDIR/row")], services={"db": Service("sleep 60")})]
+    result = run(cases, target)
+    assert [trial.outcome for trial in result.trials()] == ["pass"]
+    (again,) = regrade(result, cases).trials()
+    assert "what the target stored in the services" in again.error.message
