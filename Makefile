@@ -7,7 +7,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requiremen
 
 # Exit code 1 is a verdict too: the gate failed. `make demo MODEL=ollama/qwen3:8b` asks another model.
 demo: .venv/.demo
-	$(BIN)/steelyard run examples/demo/suite.toml --check --fresh $(MODEL:%=--model %) || [ $$? -eq 1 ]
+	$(BIN)/steelyard run examples/demo/suite.toml --check --full --fresh $(MODEL:%=--model %) || [ $$? -eq 1 ]
 	$(BIN)/steelyard show latest --format html -o .steelyard/demo.html
 
 test: .venv/.dev

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -11,12 +12,14 @@ import pytest
 
 from steelyard.cli.verbs import VERBS, build_parser
 
+from support import guides
 from support.cli import steelyard, write
 from support.git import commit, git
 from support.real import AGENT_PATH, TOOLS
+from support.server import Say
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language):
@@ -125,7 +128,58 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    readme, *pages = PAGES
+    assert [page.name for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
+
+
+@pytest.mark.parametrize(("guide", "example"), [("prompts", "demo"), ("models", "models"), ("skills", "skill")])
+def test_a_guide_shows_its_suite_as_it_is(guide, example):
+    suite = (ROOT / "examples" / example / "suite.toml").read_text()
+    assert f"```toml\n{suite}```" in (guides.FOLDER / f"{guide}.md").read_text()
+
+
+def make_demo(*arguments):
+    """The recipe alone, on the Steelyard that is being tested."""
+    if not shutil.which("make"):
+        pytest.skip("make is not installed")
+    installed = ["--old-file=.venv/.demo", f"BIN={Path(sys.executable).parent}"]
+    command = ["make", "--file", ROOT / "Makefile", *installed, "demo", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_the_readme_and_the_demo_agree_with_the_guide_that_runs_on_the_real_model():
+    comparison, _exit_code, report = guides.shown(guides.FOLDER / "prompts.md")
+    assert f"```text\n{guides.opening(comparison.output)}```" in (ROOT / "README.md").read_text()
+    recipe = make_demo("--dry-run").stdout
+    assert f"/{comparison.line} " in recipe
+    assert f"/{report.line}\n" in recipe
+
+
+def test_the_demo_ends_in_a_report_though_its_gate_fails(server, monkeypatch):
+    shutil.copytree(ROOT / "examples/demo", "examples/demo")
+    monkeypatch.setenv("OLLAMA_HOST", server.root)
+    server.script = lambda request: Say("unsure" if b"one word" in request.raw else "positive")
+    done = make_demo("MODEL=ollama/m")
+    assert done.returncode == 0, done.stderr
+    assert "Gate failed" in done.stdout
+    assert "</html>" in Path(".steelyard/demo.html").read_text()
+    assert make_demo("MODEL=nobody/m").returncode != 0
+
+
+@pytest.mark.parametrize(
+    ("shown", "printed", "is_stale"),
+    [
+        ("Pass rate fell from 100.0% to 55.0%.", "Pass rate fell from 95.0% to 60.0%.", False),
+        ("Got worse: boots and 4 more.", "Got worse: film, soup.", False),
+        ("Pass rate fell from 100.0% to 55.0%.", "Pass rate fell from 100.0% to 10.0%.", True),
+        ("Gate failed.", "Gate passed.", True),
+        ("Got worse: boots.", "Worse: boots.", True),
+        ("Gate failed.", "Gate failed.\nReally spent: 40 requests.", True),
+    ],
+)
+def test_a_guide_is_stale_if_its_words_or_its_figures_are(shown, printed, is_stale):
+    found = guides.differences([guides.Command("", shown)], [guides.Command("", printed)], guides.REAL_MODEL)
+    assert bool(found) == is_stale
 
 
 def test_the_architecture_page_names_code_that_exists():
