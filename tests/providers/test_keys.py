@@ -49,6 +49,10 @@ def test_a_key_echoed_in_an_error_is_kept_nowhere(server, answer):
     assert not _holds_part_of_key(everything(run("openai/m", server.url, "--retries", 0, code=3, **MINE)))
 
 
+def test_a_key_that_is_not_utf8_stops_no_run(server):
+    assert run("openai/m", server.url, env={"OTHER_TOKEN": "made-up-\udcff-7q4"}, code=0).trial["outcome"] == "pass"
+
+
 def test_a_password_in_the_address_is_kept_nowhere(server):
     server.script = lambda request: fail(401, str(request.headers))
     done = run("openai/m", server.url.replace("//", "//me:pass-7q4Zx91@") + "?key=query-7q4Zx91", code=3)

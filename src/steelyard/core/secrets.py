@@ -65,7 +65,8 @@ def without_logins(address: str) -> str:
 def protect(secret: str) -> str:
     """Register a secret. Stand-ins such as "none" are left alone: masking them would garble replies."""
     if len(secret) >= 6 and secret.lower() not in _PLACEHOLDERS:
-        forms = {secret, quote(secret, safe=""), secret.replace("/", "\\/"), msgspec.json.encode(secret)[1:-1].decode()}
+        text = secret.encode(errors="replace").decode()  # a variable need not be UTF-8
+        forms = {text, quote(text, safe=""), text.replace("/", "\\/"), msgspec.json.encode(text)[1:-1].decode()}
         _known[:] = sorted(forms.union(_known), key=len, reverse=True)
     return secret
 

@@ -102,6 +102,15 @@ def test_a_check_sees_the_selected_model_in_a_run_and_in_a_regrade(server):
     assert [done.trial["outcome"], trials("again")[0]["outcome"]] == ["pass", "pass"]
 
 
+def test_an_agents_variable_is_masked_as_a_key_and_not_as_an_author(server):
+    server.script = lambda request: "42 by Ada Example, with made-up-7q4"
+    command = ["python", "-IS", "{executable}", "a"]
+    executable = str(write("asker.py", ASKER).resolve())
+    env = {"GIT_AUTHOR_NAME": "Ada Example", "AUTHORIZATION": "made-up-7q4"}
+    agents.suite(server, "command", command=command, executable=executable, env=env)
+    assert agents.run("--no-sandbox").trial["output"] == "42 by Ada Example, with [redacted];"
+
+
 def test_a_model_that_has_answered_is_not_a_wrong_name(server):
     server.script = lambda request: fail(404, "model_not_found") if request.number == 1 else "42"
     old, new = ask(server, "ab", "ab")

@@ -18,7 +18,7 @@ RELAY_ROUTE = "/mcp/"
 """With a server's name, the path at which the sandbox reaches an HTTP server."""
 START_SECONDS = 60
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASS|CREDENTIAL|AUTH(?!ORS?(_|$))", re.IGNORECASE)
 
 
 def protect_variable(name: str, value: str) -> None:
