@@ -1,8 +1,10 @@
 """Each API, through the command, on the scripted server."""
 
+import itertools
+
 import pytest
 
-from support.endpoints import PROVIDERS, WEATHER, in_turn, run
+from support.endpoints import PROVIDERS, WEATHER, in_turn, many, run
 from support.server import Raw, Say, sse
 
 CALL = Say(calls=[("get_weather", {"city": "Tokyo"})], reasoning="I should look.")
@@ -105,6 +107,20 @@ def test_a_prompt_that_the_server_cut_is_warned_of(server):
     server.script = lambda request: Say("42", input=2048)
     done = run("openai/m", server.url, cases=f'[cases.one]\nprompt = "{"word " * 9000}"\nexpect.answer = 42')
     assert "truncated the prompt" in done.trial["warnings"][0]
+
+
+def test_an_answer_to_a_prompt_that_ollama_cut_behind_another_api_is_not_graded(server):
+    server.script = lambda request: Say("42", input=2048)
+    server.routes["/api/show"] = {"modelfile": "FROM m"}
+    done = run("openai/m", server.url, cases=f'[cases.one]\nprompt = "{"word " * 9000}"\nexpect.answer = 42', code=3)
+    assert done.trial["error"]["kind"] == "context"
+
+
+def test_targets_for_which_ollama_reloads_one_model_run_in_blocks(server):
+    other = f'[targets.u]\nmodel = "ollama/m"\nbase_url = "{server.root}"\nrequest.num_ctx = 200\n'
+    run("ollama/m", server.root, cases=other + many(8), **{"request.num_ctx": 100})
+    sizes = [request.body["options"]["num_ctx"] for request in server.requests]
+    assert [len(list(block)) for _, block in itertools.groupby(sizes)] == [4, 8, 4]
 
 
 def test_arguments_nested_past_the_limit_cost_one_trial_and_not_the_run(server):

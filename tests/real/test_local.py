@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import real
-from support.cli import start, write
+from support.cli import start, trials, write
 from support.endpoints import WEATHER, asking, run
 
 pytestmark = pytest.mark.real
@@ -76,6 +76,21 @@ def _until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     return result
+
+
+def test_targets_on_one_model_share_one_engine():
+    targets = "".join(
+        f'[targets.{name}]\nmodel = "{FOLDER}"\nsystem = "You are {name}."\ntemperature = 0\nmax_tokens = 12\n'
+        for name in ("Ada", "Bob")
+    )
+    suite = write("suite.toml", targets + CAPITAL)
+    most = 0
+    with start("run", suite, "--repeats", 2, "--jobs", 2, "--out", "out", env=ONE_THREAD) as process:
+        while process.poll() is None:
+            most = max(most, list(_parents().values()).count(process.pid))
+            time.sleep(0.1)
+    assert most == 1
+    assert [trial["outcome"] for trial in trials("out")] == ["pass"] * 4
 
 
 def test_the_engine_does_not_outlive_a_killed_steelyard():

@@ -50,6 +50,11 @@ def test_a_prompt_is_never_cut_in_silence(ollama):
     assert run("ollama/small", ollama, cases=asking("word " * 600), code=3).trial["error"]["kind"] == "context"
 
 
+def test_a_prompt_that_its_openai_route_cuts_is_not_graded(ollama):
+    done = run("openai/small", f"{ollama}/v1", cases=asking("word " * 1000), max_tokens=2, code=3)
+    assert done.trial["error"]["kind"] == "context"
+
+
 def test_a_reply_that_fills_the_context_is_truncated(ollama):
     cases = asking("Ignore this: " + "a b c d " * 50 + "\nTell a long story about a dragon.")
     assert run("ollama/small", ollama, "--no-stream", cases=cases, temperature=0, code=0).trial["stop"] == "truncated"

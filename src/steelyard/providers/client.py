@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -55,7 +54,6 @@ class Client:
         self._lacks_level = _lacks_level(endpoint, sampling)
         dialect_class = kind or lazy.load(DIALECTS[endpoint.dialect])
         self.dialect: Dialect = dialect_class(endpoint, _in_own_words(endpoint, sampling))
-        self._serial: AbstractAsyncContextManager[object] = asyncio.Lock() if self.dialect.serial else nullcontext()
         self._loading = asyncio.Lock()
         self._confirmed: bool | None = None
         self.probes = Probes()
@@ -87,7 +85,7 @@ class Client:
             stream = self.options.stream and self.dialect.can_stream(tools)
             fields = self.dialect.body(messages, tools, stream)
             try:
-                async with self._serial:
+                async with self.dialect.exclusive():
                     return await self._send(fields, stream, tries, attempt, can_repeat=ending_checks > 0)
             except _MayBeTornError:
                 ending_checks -= 1

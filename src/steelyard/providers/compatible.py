@@ -191,6 +191,13 @@ class Compatible(Dialect):
     async def drops_tools(self) -> bool:
         return self.llama is not None and self.llama.supports_tools is False
 
+    async def cuts_prompts(self) -> bool:
+        """Ollama does, on every route but its own."""
+        if self.endpoint.hosted:
+            return False
+        url = join(server_root(self.endpoint.base_url), "/api/show")
+        return "modelfile" in await self.http.probe(url, self.base_headers, {"model": self.endpoint.model})
+
 
 def _is_cached(headers: Headers) -> bool:
     """Whether a gateway says that a reply comes from its cache."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -52,8 +53,6 @@ class Dialect:
     reader: ClassVar[type[Reader]]
     loads_models: ClassVar[bool] = False
     """Whether changing the model makes the server load another."""
-    serial: ClassVar[bool] = False
-    """Whether it can carry only one request at a time."""
     needs_limit: ClassVar[bool] = False
     """Whether every request gets a token limit, since the API demands one or its default is low."""
 
@@ -91,6 +90,10 @@ class Dialect:
     def transport(self) -> Transport:
         """What carries the model requests."""
         return self.http
+
+    def exclusive(self) -> AbstractAsyncContextManager[object]:
+        """Held during a request, where the transport can carry only one at a time."""
+        return nullcontext()
 
     async def close(self) -> None:
         """Close the connections."""
@@ -247,7 +250,15 @@ class Dialect:
         """Whether the server is known to ignore the tools that it is offered."""
         return False
 
+    async def cuts_prompts(self) -> bool:
+        """Whether the server is known to cut a prompt that does not fit, and to answer the rest."""
+        return False
+
     # Models in memory
+
+    def load_options(self) -> Body:
+        """The settings for which the server loads the same model again."""
+        return {}
 
     @property
     def loaded(self) -> bool:

@@ -8,7 +8,9 @@ import re
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -34,6 +36,8 @@ class Engine:
         self._process: asyncio.subprocess.Process | None = None
         self._lifeline = -1
         self.info: dict[str, bool] = {}
+        self.lock = asyncio.Lock()
+        """Held while it loads or answers."""
 
     @property
     def running(self) -> bool:
@@ -59,7 +63,11 @@ class Engine:
             finally:
                 os.close(theirs)
             assert process.stdout
-            ready = msgspec.json.decode(await process.stdout.readline() or b"{}")
+            try:
+                ready = msgspec.json.decode(await process.stdout.readline() or b"{}")
+            except asyncio.CancelledError:  # or the next request would take this line for its reply
+                await self.close()
+                raise
             if "thinks" not in ready:
                 await self.close()
                 log.seek(0)
@@ -96,6 +104,10 @@ class Engine:
             await process.communicate()
 
 
+_in_use: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], Engine] = WeakValueDictionary()
+"""By event loop and model. An engine lasts as long as a target or a judge holds it."""
+
+
 def _file_stamps(model: Path) -> dict[str, tuple[int, int]]:
     """The size and time of a model's file, or of each in its folder. A name on the Hub has none."""
     files = model.iterdir() if model.is_dir() else [model]
@@ -107,7 +119,6 @@ class Local(Chat):
     """The chat dialect, spoken to the embedded engine."""
 
     loads_models = True
-    serial = True
 
     def __init__(self, endpoint: Endpoint, sampling: Sampling) -> None:
         super().__init__(endpoint, sampling)
@@ -118,7 +129,15 @@ class Local(Chat):
                 f"{endpoint.model}: no such file or folder, and not a Hugging Face name such as OWNER/REPO or "
                 "OWNER/REPO/FILE.gguf. An absolute path is written local//path"
             )
-        self._engine = Engine(endpoint.model)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        """All that use one model share its engine, so that the weights are in memory once."""
+        model = self.endpoint.model
+        return _in_use.setdefault((asyncio.get_running_loop(), model), Engine(model))
+
+    def exclusive(self) -> asyncio.Lock:
+        return self._engine.lock
 
     @property
     def transport(self) -> Transport:
@@ -170,7 +189,8 @@ class Local(Chat):
         await self._engine.start()
 
     async def unload(self) -> None:
-        await self._engine.close()
+        async with self._engine.lock:
+            await self._engine.close()
 
     async def close(self) -> None:
-        await self._engine.close()
+        await self.unload()

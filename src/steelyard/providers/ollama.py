@@ -20,10 +20,11 @@ from steelyard.providers.images import ImageFiles, images_in, text_with_places
 from steelyard.providers.ollama_reader import OllamaReader
 
 _TOP_LEVEL = ("options", "format", "think", "keep_alive", "logprobs", "top_logprobs")
+_LOAD_OPTIONS = ("num_ctx", "num_batch", "num_gpu", "num_thread", "main_gpu", "use_mmap")
 _OPTIONS = (
     *("temperature", "top_p", "top_k", "min_p", "typical_p", "seed", "stop"),
     *("presence_penalty", "frequency_penalty", "repeat_penalty", "repeat_last_n"),
-    *("num_ctx", "num_predict", "num_keep", "num_batch", "num_gpu", "num_thread", "main_gpu", "use_mmap"),
+    *("num_predict", "num_keep", *_LOAD_OPTIONS),
 )
 _LOADING_SECONDS = 600
 _WEIGHTS = re.compile(r"sha256[-:]([0-9a-f]{64})")
@@ -126,6 +127,12 @@ class Ollama(Dialect):
     async def check_thinking(self) -> None:
         if self.sampling.thinking != "off" and "thinking" not in await self.capabilities(self.endpoint.model):
             raise UsageError(f"{self.endpoint.model} has no thinking mode in Ollama")
+
+    def load_options(self) -> Body:
+        options = self.placed_request.get("options")
+        if not isinstance(options, dict):
+            return {}
+        return {name: options[name] for name in _LOAD_OPTIONS if name in options}
 
     @property
     def loaded(self) -> bool:

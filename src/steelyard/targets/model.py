@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from steelyard.core.attempt import Attempt
 from steelyard.core.case import Case, Task, Tool
 from steelyard.core.errors import TrialError, UsageError
-from steelyard.core.identity import CaseKey
+from steelyard.core.identity import CaseKey, digest
 from steelyard.core.options import Options, Thinking
 from steelyard.core.provenance import TargetFacts, ThinkingFacts
 from steelyard.core.secrets import clip
@@ -103,9 +103,10 @@ class ModelSession(Session):
         if model.headers:
             self.settings["headers"] = extras.stored_headers(model.headers)
         self.jobs = 1 if addresses.is_local(endpoint.base_url) else HOSTED_JOBS
-        self.resident = f"{address}/{endpoint.model}" if client.dialect.loads_models else None
         with self._naming_the_settings():
             client.dialect.check_request()  # as far as that needs no server
+        if client.dialect.loads_models:
+            self.resident = digest([address, endpoint.model, client.dialect.load_options()])
         self.requests = fingerprint.of_requests(client.dialect)
         self._replies = SharedClient(client, model.api_key_env, self.requests)
 
@@ -251,7 +252,8 @@ class ModelSession(Session):
         reply, request = await self._replies.complete(sent, tools, attempt)
         reply.message.step = step
         request.step = step
-        _warn_if_cut(sent, request, attempt)
+        if _seems_cut(sent, request):
+            await self._note_cut_prompt(attempt)
         attempt.messages.append(reply.message)
         attempt.requests.append(request)
         attempt.stop = reply.stop
@@ -264,6 +266,16 @@ class ModelSession(Session):
         elif reply.stop == "truncated":
             attempt.give_up("truncated", failures.CUT_OFF)
         return reply.message.tool_calls
+
+    async def _note_cut_prompt(self, attempt: Attempt) -> None:
+        """Raise where the server is known to cut prompts. Another may only count in its own way."""
+        if await self.client.dialect.cuts_prompts():
+            attempt.failed_requests += 1
+            raise TrialError("context", "Ollama cut the prompt, which does not fit in its context")
+        attempt.warn(
+            "the server counted far fewer input tokens than were sent, so it may have truncated the prompt; "
+            "give it a larger context"
+        )
 
     async def unload(self) -> None:
         await self.client.dialect.unload()
@@ -296,14 +308,10 @@ def _answered(messages: list[Message]) -> list[Message]:
     return history
 
 
-def _warn_if_cut(messages: list[Message], request: Request, attempt: Attempt) -> None:
+def _seems_cut(messages: list[Message], request: Request) -> bool:
     """A word is at least one token, so far fewer tokens than words means that the server cut the prompt."""
     tokens = request.input_tokens
     if not tokens or (request.request_bytes or 0) <= max(4000, 2.5 * tokens):  # quicker than counting words
-        return
+        return False
     words = sum(len(message.content.split()) for message in messages)
-    if words > 500 and tokens < 0.7 * words:
-        attempt.warn(
-            "the server counted far fewer input tokens than were sent, so it may have truncated the prompt; "
-            "give it a larger context"
-        )
+    return words > 500 and tokens < 0.7 * words
