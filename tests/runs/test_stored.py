@@ -11,7 +11,7 @@ from steelyard.core.transcript import Image, Text
 
 from support import stored
 from support.cli import echo, numbered_cases, steelyard, trials, write
-from support.git import snapshot
+from support.git import git, snapshot
 
 STORED = Path(__file__).with_name("stored")
 FORMAT_1 = STORED / "format-1"
@@ -132,3 +132,38 @@ def test_format_1_keeps_a_pass_that_todays_rule_would_not_give():
     folder = STORED / "format-1-no-scores"
     assert open_run(folder).gate == "pass"
     assert "scored anything" in steelyard("compare", f"{folder}:old", f"{folder}:new", code=3).stdout
+
+
+def test_format_1_with_workspaces_is_refused_for_its_age(server):
+    shutil.copytree(STORED / "format-1-suite/run", "old")
+    for reuse in ["--out", "old", "--resume"], ["--baseline", "old:old"]:
+        refusal = steelyard("run", SUITE, *stored.flags(server.url), *reuse, code=2).stderr
+        assert "Steelyard 0.1.0 made it, which set up agents and workspaces differently" in refusal
+
+
+def as_made_by_another_release(folder):
+    manifest = json.loads(Path(folder, "run.json").read_text())
+    manifest["versions"]["steelyard"] = "0.0.1"
+    write(f"{folder}/run.json", json.dumps(manifest))
+
+
+def test_an_upgrade_is_named_where_it_may_be_what_changed(server):
+    command = ["run", numbered_cases(1), *server.flags, "--out", "old"]
+    steelyard(*command, code=0)
+    changed = [*command, "--resume", "--max-tokens", 5]
+    assert "upgrade" not in steelyard(*changed, code=2).stderr
+    as_made_by_another_release("old")
+    assert "Steelyard 0.0.1 made it, and the upgrade" in steelyard(*changed, code=2).stderr
+
+
+def test_a_regrade_names_the_key_file_that_an_earlier_release_did_not_leave_out(server):
+    write("files/.env", "MODE=test")
+    suite = write("suite.toml", '[cases.a]\nprompt = "Hi."\nfiles = "files"\nexpect.contains = "Hi"')
+    git("init")
+    git("add", "files")
+    steelyard("run", suite, *server.flags, "--no-sandbox", "--out", "old", code=0)
+    as_made_by_another_release("old")
+    git("rm", "--cached", "files/.env")
+    assert "files/.env, which git does not track" in steelyard("grade", "old", "--no-sandbox", code=2).stderr
+    git("add", "files")
+    steelyard("grade", "old", "--no-sandbox", code=0)

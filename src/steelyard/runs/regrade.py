@@ -1,21 +1,28 @@
 """The suite that grades a stored run again. Its targets replay the run's trials, so none is called."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from steelyard.core.errors import UsageError
+from steelyard.core.errors import UsageError, some
+from steelyard.core.identity import CaseKey
 from steelyard.core.manifest import Manifest
 from steelyard.core.trial import Files, Pair, Trial
+from steelyard.core.version import VERSION
 from steelyard.runs import folders
+from steelyard.runs.keys import suite_hashes
 from steelyard.runs.lines import stored_lines
 from steelyard.runs.results import Results
 from steelyard.suites.suite import Suite
 from steelyard.targets.base import Target
 from steelyard.targets.model import Model
 from steelyard.targets.replay import Replay
+
+if TYPE_CHECKING:
+    from steelyard.environments.trees import Tree
 
 
 class _TrialsOnDisk(Mapping[Pair, Trial]):
@@ -78,6 +85,18 @@ def stored_judge(source: Results) -> Model | None:
     except ValueError:
         return None
     return judge
+
+
+def refuse_withheld_files(stored: Manifest, keys: Mapping[str, CaseKey], trees: "Iterable[Tree]") -> None:
+    """Earlier releases gave a target files that are now left out. Its workspace cannot be rebuilt without them."""
+    release = stored.versions.get("steelyard")
+    withheld = [str(tree.root / name) for tree in trees for name in tree.key_files]
+    if withheld and release != VERSION and stored.hashes.fixtures != suite_hashes(keys).fixtures:
+        raise UsageError(
+            f"the cases' files differ from the run's. Steelyard {release} made it, and {VERSION} leaves out "
+            f"{some(withheld)}, which git does not track and which may hold keys. "
+            "If the run had such a file, git add it; or else use steelyard run."
+        )
 
 
 def regrading(manifest: Manifest, replays: dict[str, Target], checks: Suite) -> Suite:

@@ -8,6 +8,7 @@ from steelyard.core.errors import UsageError, some
 from steelyard.core.gate import strict
 from steelyard.core.identity import NOT_RECORDED
 from steelyard.core.manifest import Manifest, TargetManifest
+from steelyard.core.version import VERSION
 from steelyard.runs import folders
 from steelyard.runs.executor import Executor
 from steelyard.runs.loading import read_manifest
@@ -48,19 +49,41 @@ def refuse_changes(results: Results, now: Manifest, executor: Executor) -> None:
     then = results.manifest
     if then.notes.redacted:
         raise UsageError(f"{results.path} is a redacted copy; resume the original")
-    if then.hashes.conditions == NOT_RECORDED:
-        raise UsageError(
-            f"cannot resume {results.path}: its format did not record the time limit of its tests. Start a new run."
-        )
+    if reason := why_too_old(then):
+        raise UsageError(f"cannot resume {results.path}: {reason}. Start a new run.")
     if unidentified := _unidentified(then) or _unidentified(now):
         raise UsageError(
             f"cannot resume {results.path}, as its Python may have changed unseen: {unidentified}. "
             f"Start a new run.{version_advice(now)}"
         )
     if changed := list(_changes(results, now, executor)):
+        subject = "the suite or Steelyard itself" if _may_be_older(then) else "the suite"
         raise UsageError(
-            f"cannot resume {results.path}, as the suite has changed: {'; '.join(changed)}. Start a new run."
+            f"cannot resume {results.path}, as {subject} has changed: {'; '.join(changed)}.{upgrade_note(then)} "
+            "Start a new run."
         )
+
+
+def why_too_old(stored: Manifest) -> str | None:
+    """Why a run's trials cannot stand beside new ones, whatever the suite says. None if they may."""
+    if stored.hashes.conditions != NOT_RECORDED:
+        return None
+    release = stored.versions.get("steelyard", "of format 1")
+    return f"Steelyard {release} made it, which set up agents and workspaces differently and did not record how"
+
+
+def upgrade_note(stored: Manifest) -> str:
+    """A sentence to append to a refusal, where an upgrade may have caused the difference."""
+    if not _may_be_older(stored):
+        return ""
+    if stored.notes.regraded_from:
+        return f" Its trials are those of {stored.notes.regraded_from}, and an upgrade since then can cause that."
+    return f" Steelyard {stored.versions.get('steelyard')} made it, and the upgrade to {VERSION} can cause that."
+
+
+def _may_be_older(stored: Manifest) -> bool:
+    """A run that was graded again names the release that graded it, and not the one that ran its trials."""
+    return stored.versions.get("steelyard") != VERSION or stored.notes.regraded_from is not None
 
 
 def _unidentified(manifest: Manifest) -> str | None:

@@ -12,7 +12,7 @@ from steelyard.runs.executor import Executor
 from steelyard.runs.loading import open_arms
 from steelyard.runs.recordings import read_recording
 from steelyard.runs.results import Arm, Results
-from steelyard.runs.resume import is_asked_otherwise, target_changes, version_advice
+from steelyard.runs.resume import is_asked_otherwise, target_changes, upgrade_note, version_advice, why_too_old
 from steelyard.runs.store import Store
 
 
@@ -43,6 +43,8 @@ class StoredBaseline:
         source = self.source = arms[0].results
         if not source.manifest.is_original:
             raise UsageError(f"--baseline needs an original Steelyard run; use steelyard compare with {reference}")
+        if reason := why_too_old(source.manifest):
+            raise UsageError(f"--baseline cannot use {reference}: {reason}. Run the baseline again.")
         if unidentified := source.manifest.unidentified or manifest.unidentified:
             raise self._unseen("the graders", unidentified)
         self._check_inputs = source.check_inputs()
@@ -72,7 +74,8 @@ class StoredBaseline:
         nearest = changes.get(name) or min(changes.values(), key=len)
         raise UsageError(
             f"--baseline: {self._reference} has no target with the settings of {name} "
-            f"(they differ in {some(nearest) or 'code'}). Drop --baseline to run it afresh."
+            f"(they differ in {some(nearest) or 'code'}).{upgrade_note(self.source.manifest)} "
+            "Drop --baseline to run it afresh."
         )
 
     def _meant_by_only_target(self, arms: list[Arm]) -> Arm:
@@ -94,7 +97,7 @@ class StoredBaseline:
             raise UsageError(
                 f"--baseline: {self._reference} has no trial with the same case, fixture and graders for "
                 f"{len(lacking):,} of the {manifest.plan.size:,} planned, such as {case} "
-                f"(repeat {repeat}). Run the baseline again, with --full."
+                f"(repeat {repeat}).{upgrade_note(self.source.manifest)} Run the baseline again, with --full."
             )
         (candidate,) = manifest.targets.values()
         stored = self._arm.manifest
@@ -107,7 +110,7 @@ class StoredBaseline:
         if is_asked_otherwise(self._arm, candidate):
             raise UsageError(
                 f"--baseline: {self._reference} was run with another API or other request defaults, so the change "
-                "would not be the only difference. Run the baseline again."
+                f"would not be the only difference.{upgrade_note(self.source.manifest)} Run the baseline again."
             )
         name = next(label for label in (self._arm.name, "baseline", "stored") if label not in manifest.targets)
         manifest.targets = {name: replace(stored)} | manifest.targets

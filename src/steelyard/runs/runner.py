@@ -22,6 +22,7 @@ from steelyard.runs import keys
 from steelyard.runs.grading import grade
 from steelyard.runs.own_keys import own_keys
 from steelyard.runs.packing import CaseKeys
+from steelyard.runs.regrade import refuse_withheld_files
 from steelyard.suites.suite import Suite
 from steelyard.targets.base import Session
 
@@ -62,6 +63,8 @@ class Runner:
         folders = self._workspaces.trees if self._workspaces else {}
         self.notices = self._workspaces.notices if self._workspaces else []
         self.case_keys = CaseKeys((case.id, keys.case_key(case, folders, options)) for case in suite.cases)
+        if suite.regrades and self._workspaces:
+            refuse_withheld_files(suite.regrades, self.case_keys, self._workspaces.trees.values())
         self.target_keys = {
             name: keys.target_key(session, suite.variants.get(name), folders, options)
             for name, session in sessions.items()
