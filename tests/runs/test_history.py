@@ -197,6 +197,22 @@ def test_a_run_on_history_resumes_but_not_afresh(project):
     assert (project.gate(out="r", resume=True).gate, project.asked) == ("pass", (0, 20))
 
 
+@pytest.mark.parametrize("copied", [0, 7, 30])
+def test_a_run_that_was_killed_as_it_copied_history_resumes_to_the_same_trials(project, copied):
+    def origins(result):
+        return {pair: trial.details.history for pair, trial in result["old"].by_pair.items()}
+
+    project.record(repeats=5)
+    whole = project.gate()
+    lines = (whole.path / "trials.jsonl").read_text().splitlines(keepends=True)
+    (whole.path / "trials.jsonl").write_text("".join(lines[:copied]))
+    (whole.path / "end.json").unlink()
+    resumed = project.gate(resume=True)
+    assert (resumed.gate, project.asked) == ("pass", (0, 30))
+    assert origins(resumed) == origins(whole)
+    assert resumed["old"].replaced == []
+
+
 def test_the_command_line_finds_history_too(server):
     server.script = echo
     arguments = ["run", numbered_cases(10), *server.flags, "--repeats", 3, "--json"]

@@ -131,10 +131,9 @@ class _Stages:
     def _choose_seed(self, options: Options) -> int:
         if self._earlier is None:
             return random.getrandbits(32) if options.seed is None else options.seed
-        seed = read_manifest(self._earlier).plan.seed
-        if options.seed not in (None, seed):
-            raise UsageError(f"cannot resume {self._earlier} with another --seed; it had {seed}")
-        return seed
+        stored = read_manifest(self._earlier)
+        resume.refuse_other_seed(self._earlier, stored, options)
+        return stored.plan.seed
 
     def plan(self) -> AblationPlan:
         """What `run` would do. The check is planned as if nothing could be left out."""
@@ -187,8 +186,8 @@ class _Stages:
         trials = list(paid_trials(screening))
         probes = screening.manifest.probes
         left = SpendingCap(options.max_cost, trials).left - ((probes and probes.cost_usd) or 0)
-        dearest = max((cost_of(trial) or 0 for trial in trials), default=0)
-        return replace(options, max_cost=left) if left > 2 * dearest else None
+        highest = max((cost_of(trial) or 0 for trial in trials), default=0)
+        return replace(options, max_cost=left) if left > 2 * highest else None
 
     def _add_check(self, found: Findings, results: Results) -> None:
         check = found.check = findings.check_of(results)

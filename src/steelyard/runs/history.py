@@ -10,7 +10,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from steelyard.core.details import NO_DETAILS, Details, Origin
+from steelyard.core.details import Origin
 from steelyard.core.errors import UsageError
 from steelyard.core.gate import floors
 from steelyard.core.identity import Hashes
@@ -18,11 +18,11 @@ from steelyard.core.manifest import Manifest
 from steelyard.core.options import Options
 from steelyard.core.provenance import TargetFacts
 from steelyard.core.trial import Pair, Trial
+from steelyard.runs.copying import TrialCopier
 from steelyard.runs.drift import ask_the_same_model
 from steelyard.runs.executor import Executor
 from steelyard.runs.history_search import HistorySearch, Source, StoredTrial
 from steelyard.runs.results import Arm
-from steelyard.runs.reuse import copy_trial
 from steelyard.runs.store import Store
 
 _TIMED = ("latency_ms", "ttft_ms", "first_answer_ms", "retries")
@@ -95,16 +95,26 @@ class History:
         """Copy the trials into the new run, so that it holds all that its verdict rests on."""
         if not self._places:
             return
+        self._leave_out_copied(store.results[self._baseline])
         target_hash = self._manifest.targets[self._baseline].hash
         for source, places in self._take_places().items():
-            # Each input is named by the first trial that read it, which may not be among those copied.
-            inputs = Details(target_inputs=source.target_inputs or None, check_inputs=source.check_inputs or None)
+            copier = TrialCopier(source.arm.results, store, source.target_inputs, source.check_inputs)
             for trial in _readable_trials(source.arm):
                 if place := places.pop(trial.pair, None):
-                    trial.details = replace(trial.details, target_inputs=None, check_inputs=None, history=place.origin)
+                    trial.details = replace(trial.details, history=place.origin)
                     trial.hashes = Hashes.of(self._case_keys[trial.case], target_hash)
-                    copy_trial(trial, source.arm.results, store, self._baseline, place.repeat, place.position, inputs)
-                    inputs = NO_DETAILS
+                    copier.copy(trial, place.repeat, place.position)
+
+    def _leave_out_copied(self, baseline: Arm) -> None:
+        """A run that was killed while it copied has some already. No place is filled twice, and no trial used twice."""
+        if not baseline.by_pair:
+            return
+        copied = {origin.trial for trial in baseline.by_pair.values() if (origin := trial.details.history)}
+        self._places = {
+            pair: stored
+            for pair, stored in self._places.items()
+            if pair not in baseline.by_pair and stored.origin.trial not in copied
+        }
 
     def _take_places(self) -> dict[Source, dict[Pair, _Place]]:
         """Where each trial goes, by its run and its pair there. The stored summaries make room for the new ones."""

@@ -59,7 +59,7 @@ def forget() -> None:
 
 
 class HistorySearch:
-    """For one target of a run that has not started."""
+    """For one target of a run that has no trials of its own yet."""
 
     def __init__(self, manifest: Manifest, executor: Executor, name: str) -> None:
         self._manifest = manifest
@@ -98,6 +98,8 @@ class HistorySearch:
     def _namesakes(self, folder: Path) -> list[Arm]:
         """The target in a run whose trials can be trusted to be its own. It may be there with several prompts."""
         stored = read_manifest(folder)
+        if (stored.id, stored.started) == (self._manifest.id, self._manifest.started):  # the run that is being resumed
+            return []
         wanted = self._manifest.targets[self._name]
         is_comparable = stored.versions.get("steelyard") == VERSION and not stored.unidentified
         is_first_hand = stored.is_original and not stored.notes.regraded_from and not stored.bench

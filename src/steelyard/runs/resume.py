@@ -8,6 +8,7 @@ from steelyard.core.errors import UsageError, some
 from steelyard.core.gate import strict
 from steelyard.core.identity import NOT_RECORDED
 from steelyard.core.manifest import Manifest, TargetManifest
+from steelyard.core.options import Options
 from steelyard.core.version import VERSION
 from steelyard.runs import folders
 from steelyard.runs.executor import Executor
@@ -62,6 +63,22 @@ def refuse_changes(results: Results, now: Manifest, executor: Executor) -> None:
             f"cannot resume {results.path}, as {subject} has changed: {'; '.join(changed)}.{upgrade_note(then)} "
             "Start a new run."
         )
+
+
+def refuse_other_options(results: Results, options: Options) -> None:
+    """Refuse options that a run can only have from its start."""
+    stored = results.manifest
+    if options.fresh and any(trial.details.history for trial in results.summaries()):
+        raise UsageError(f"{results.path} began on the baseline's history, so it cannot be resumed with --fresh")
+    if options.best and not stored.seeks_best:
+        raise UsageError(f"{results.path} was planned to run every target, so it cannot be resumed with --best")
+    refuse_other_seed(results.path, stored, options)
+
+
+def refuse_other_seed(folder: Path | None, stored: Manifest, options: Options) -> None:
+    """A resumed run keeps its order."""
+    if options.seed not in (None, stored.plan.seed):
+        raise UsageError(f"cannot resume {folder} with another --seed; it had {stored.plan.seed}")
 
 
 def why_too_old(stored: Manifest) -> str | None:
@@ -125,9 +142,10 @@ def target_changes(stored: Arm, name: str, now: TargetManifest, executor: Execut
     """The settings, options and inputs in which the target `name` is no longer what a stored one was."""
     then = stored.manifest
     parts = then.key.differences(now.key)
-    if "settings" in parts:
+    if then.key.settings != now.key.settings:
         names = sorted(then.settings.keys() | now.settings.keys())
-        parts[:1] = [key for key in names if then.settings.get(key) != now.settings.get(key)] or ["settings"]
+        if differing := [key for key in names if then.settings.get(key) != now.settings.get(key)]:
+            parts[:1] = differing
     if _lost_its_reasoning(stored):
         parts.append("reasoning that is now sent back with tool results")
     if name in executor.resolved.targets:

@@ -4,27 +4,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from steelyard.core.details import NO_DETAILS, Details
 from steelyard.core.errors import UsageError, some
 from steelyard.core.manifest import Manifest
 from steelyard.core.trial import Pair, Trial
+from steelyard.runs.copying import TrialCopier
 from steelyard.runs.executor import Executor
 from steelyard.runs.loading import open_arms
-from steelyard.runs.recordings import read_recording
-from steelyard.runs.results import Arm, Results
+from steelyard.runs.results import Arm
 from steelyard.runs.resume import is_asked_otherwise, target_changes, upgrade_note, version_advice, why_too_old
 from steelyard.runs.store import Store
-
-
-def copy_trial(
-    trial: Trial, source: Results, store: Store, target: str, repeat: int, position: int, more: Details = NO_DETAILS
-) -> Trial:
-    """Copy a stored trial, with its evidence and its recording, to a place in another run, and add `more` to it."""
-    details = replace(trial.details, reused=True, shared=None)
-    if more is not NO_DETAILS:
-        details = details.merged(more)
-    copy = replace(trial, target=target, repeat=repeat, position=position, evidence=None, details=details)
-    return store.add(copy, source.evidence(trial), read_recording(source.path, trial))
 
 
 class StoredBaseline:
@@ -141,14 +129,9 @@ class StoredBaseline:
 
     def copy_into(self, store: Store) -> None:
         """Copy the matching trials that the new run does not have yet, with their evidence."""
-        plan = store.results.manifest.plan
-        name = plan.targets[0]
-        source = self._arm.results
-        # Each input is named by the first trial that read it, which may not be among those copied.
-        inputs = Details(target_inputs=self._arm.inputs() or None, check_inputs=self._check_inputs or None)
+        baseline = store.results[self._manifest.plan.targets[0]]
+        copier = TrialCopier(self.source, store, self._arm.inputs(), self._check_inputs)
         positions = {pair: position for position, pair in enumerate(store.results.order())}
-        for trial in source.trials(target=self._arm.name):
-            if trial.pair in positions and self._matches(trial.pair) and trial.pair not in store.results[name].by_pair:
-                trial.details = replace(trial.details, target_inputs=None, check_inputs=None)
-                copy_trial(trial, source, store, name, trial.repeat, positions[trial.pair], inputs)
-                inputs = NO_DETAILS
+        for trial in self.trials():
+            if trial.pair in positions and trial.pair not in baseline.by_pair:
+                copier.copy(trial, trial.repeat, positions[trial.pair])

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from steelyard.core.attempt import now
 from steelyard.core.console import Console
 from steelyard.core.errors import UsageError, some
@@ -155,15 +157,19 @@ class Run:
         store = Store.resume(folder, self._console)
         try:
             resume.refuse_changes(store.results, self.manifest, self.executor)
-            if self.options.fresh and any(trial.details.history for trial in store.results.summaries()):
-                raise UsageError(f"{folder} began on the baseline's history, so it cannot be resumed with --fresh")
+            resume.refuse_other_options(store.results, self.options)
             await stale_grades.refuse(store.results, store.results.trials(), self.suite.cases)
             await self._prepare()
             resume.refuse_changed_facts(store.results.manifest, self.manifest)
         except BaseException:
             store.close()
             raise
-        store.results.manifest.allow_model_change |= self.options.allow_model_change
+        stored = store.results.manifest
+        stored.allow_model_change |= self.options.allow_model_change
+        if self.options.pass_at:
+            stored.options = replace(stored.options, pass_at=self.options.pass_at)
+        if all(trial.details.history for trial in store.results.summaries()):  # it may have been killed as it copied
+            self._history = History(stored, self.executor, replace(self.options, seed=stored.plan.seed))
         store.reopen()
         return store
 
