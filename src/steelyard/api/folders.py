@@ -99,7 +99,7 @@ class FolderRun:
         self._frontend = frontend
         self._sides: Sides | None = None
         self._spent_usd = 0.0
-        self._dearest_trial_usd = 0.0
+        self._highest_trial_usd = 0.0
         self._is_at_cap = False
         self._faults_in_a_row = 0
         self.result = FolderResult()
@@ -225,14 +225,14 @@ class FolderRun:
             return
         costs = [spending.cost_of(trial) or 0 for trial in spending.paid_trials(result.results)]
         self._spent_usd += sum(costs)
-        self._dearest_trial_usd = max([self._dearest_trial_usd, *costs])
+        self._highest_trial_usd = max([self._highest_trial_usd, *costs])
         reason = result.ending and result.ending.reason
         self._faults_in_a_row = self._faults_in_a_row + 1 if reason == "fault" else 0
         self._is_at_cap = reason == "cost"
 
     def _reason_to_stop(self) -> str | None:
         cap = self._options.max_cost
-        if cap and (self._is_at_cap or self._spent_usd + self._dearest_trial_usd > cap):
+        if cap and (self._is_at_cap or self._spent_usd + self._highest_trial_usd > cap):
             return f"the runs before it used up --max-cost ${cap:g}"
         if self._faults_in_a_row >= _FAULTS_IN_A_ROW:
             return "the runs before it stopped for a fault"

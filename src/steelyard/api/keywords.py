@@ -48,8 +48,9 @@ class Keywords:
 
     def options(self) -> Options:
         """All that has not been taken."""
-        for name in self._left.keys() - set(Options.__struct_fields__):
-            raise UsageError(unknown("option", name, [*Options.__struct_fields__, *self._known]))
+        for name in self._left:
+            if name not in Options.__struct_fields__:
+                raise UsageError(unknown("option", name, [*Options.__struct_fields__, *self._known]))
         baseline = self._left.get("baseline")
         if isinstance(baseline, Result):
             if baseline.path is None:

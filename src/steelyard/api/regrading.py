@@ -64,8 +64,9 @@ def regrade(run: StoredRun = "latest", checks: Checks = None, **keywords: Any) -
     labels = given.take_path("labels")
     choice = SuiteChoice(prompts=given.take_list("prompt"), judge=judge_choice(given))
     options = given.options()
-    for name in keywords.keys() & set(Options.__struct_fields__) - set(_OPTIONS):
-        raise UsageError(f"{name} does not apply to regrading, whose trials are the first run's")
+    for name in keywords:
+        if name in Options.__struct_fields__ and name not in _OPTIONS:
+            raise UsageError(f"{name} does not apply to regrading, whose trials are the first run's")
     return regrade_with(run, checks, labels, choice, options, Frontend())
 
 

@@ -77,8 +77,9 @@ def _refuse_clashes(choice: WeighChoice) -> None:
         raise UsageError("--init writes a new budgets file and --update rewrites one; choose one")
     if choice.files_only and choice.agents:
         raise UsageError("--files-only starts no agent; drop it, or drop --agent")
-    for agent in set(choice.agents) - set(budgets.MODELS):
-        raise UsageError(unknown("agent", agent, budgets.MODELS))
+    for agent in choice.agents:
+        if agent not in budgets.MODELS:
+            raise UsageError(unknown("agent", agent, budgets.MODELS))
 
 
 def _measure(

@@ -38,6 +38,10 @@ def choice(args: argparse.Namespace) -> BenchChoice:
 
 def _sizes(text: str) -> list[int]:
     try:
-        return [int(size[:-1]) * 1024 if size.endswith("k") else int(size) for size in text.lower().strip().split(",")]
+        return list(map(_size, text.lower().strip().split(",")))
     except ValueError:
         raise argparse.ArgumentTypeError("write sizes with commas between them, such as 512,2048,8k") from None
+
+
+def _size(text: str) -> int:
+    return int(text[:-1]) * 1024 if text.endswith("k") else int(text)

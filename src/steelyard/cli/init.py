@@ -8,7 +8,9 @@ from types import FrameType
 from steelyard.core.errors import UsageError
 from steelyard.core.text import safe
 
-_MINING_FLAGS = ("last", "test", "setup", "rewrite_with", "base_url", "api_key_env", "jobs", "timeout", "no_sandbox")
+_AS_KEYWORDS = ("last", "test", "setup", "jobs", "timeout")
+"""The flags that `init_from_git` takes as they are."""
+_MINING_FLAGS = (*_AS_KEYWORDS, "rewrite_with", "base_url", "api_key_env", "no_sandbox")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +43,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _from_git(args: argparse.Namespace) -> int:
     from steelyard.api.mining import init_from_git
+    from steelyard.reports.text import plural
     from steelyard.targets.model import Model
 
     model = None
@@ -48,12 +51,10 @@ def _from_git(args: argparse.Namespace) -> int:
         _refuse_without("--rewrite-with", args, "base_url", "api_key_env")
     else:
         model = Model(args.rewrite_with, args.base_url, args.api_key_env)
-    given = {
-        name: value for name in ("last", "test", "setup", "jobs", "timeout") if (value := vars(args)[name]) is not None
-    }
+    given = {name: value for name in _AS_KEYWORDS if (value := vars(args)[name]) is not None}
     signal.signal(signal.SIGTERM, _as_ctrl_c)
     mined = init_from_git(args.path, rewrite_with=model, sandbox=not args.no_sandbox, **given)
-    cases = "1 case" if len(mined.kept) == 1 else f"{len(mined.kept)} cases"
+    cases = plural(len(mined.kept), "case")
     print(safe(f"Wrote {mined.path} with {cases}. Read the prompts, and then run:\n  {mined.command}"))
     return 0
 

@@ -35,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = build_parser(words[:1])
     args, rest = parser.parse_known_args(words)
-    if any("\udc80" <= letter <= "\udcff" for word in words for letter in word):
+    has_undecoded_byte = any("\udc80" <= letter <= "\udcff" for letter in "".join(words))
+    if has_undecoded_byte:
         parser.error("an argument is not valid text in this locale; set LANG=C.UTF-8")
     if rest:  # positional arguments after a flag
         args = args.parser.parse_intermixed_args(words[1:])

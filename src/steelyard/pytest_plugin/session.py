@@ -61,6 +61,8 @@ def _read_flags(text: str) -> tuple[SuiteChoice, Options]:
         raise pytest.UsageError(f"--steelyard-args takes flags of `steelyard run`, not: {text}") from None
     if args.dry_run or args.no_artifact or args.case:
         raise pytest.UsageError("--steelyard-args takes no --dry-run, --no-artifact or --case; use --co and -k")
+    if args.json:
+        raise pytest.UsageError("--steelyard-args takes no --json; afterwards, use steelyard show --json")
     try:
         return run.suite_choice(args), flags.options(args)
     except UsageError as error:

@@ -1,12 +1,9 @@
 """The blueprints of cases that have a repository, a setup or services."""
 
-import asyncio
-from collections import defaultdict
 from pathlib import Path
 
 from steelyard.core.case import Case
 from steelyard.core.container import Container
-from steelyard.core.errors import TrialError
 from steelyard.environments import cache, setups
 from steelyard.environments.blueprint import Blueprint
 from steelyard.environments.checkouts import exclusions
@@ -14,6 +11,7 @@ from steelyard.environments.provisions import in_working_folder
 from steelyard.environments.toolchains import Toolchains, ToolFinder
 from steelyard.environments.workspace import Sandbox, off_loop
 from steelyard.runs.case_trees import CaseTrees, Content
+from steelyard.runs.once import OncePerKey
 
 
 class Blueprints:
@@ -25,23 +23,13 @@ class Blueprints:
         self._sandbox = sandbox
         self._tools = ToolFinder([Path.cwd().resolve(), *sandbox.private])
         self._container = container
-        self._locks: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._made: dict[object, Blueprint | TrialError] = {}
+        self._made: OncePerKey[Blueprint] = OncePerKey()
 
     async def of(self, case: Case) -> Blueprint:
         """A case's blueprint. Its setup runs unless the cache has the result; raises TrialError if that fails."""
         content = self._trees.content(case)
         key = (content, case.setup, tuple((case.services or {}).values()))
-        async with self._locks[key]:
-            if key not in self._made:
-                try:
-                    self._made[key] = await self._make(case, content)
-                except TrialError as error:
-                    self._made[key] = error
-        made = self._made[key]
-        if isinstance(made, TrialError):
-            raise TrialError(made.kind, made.message)
-        return made
+        return await self._made.get(key, lambda: self._make(case, content))
 
     async def _make(self, case: Case, content: Content) -> Blueprint:
         checkout = content.checkout

@@ -54,6 +54,7 @@ class CaseTrees(dict[Path, Tree]):
                 self._check_checkout(case)
 
     def __bool__(self) -> bool:
+        """Whether any case needs a workspace, even an empty one."""
         return len(self) > 0 or any(case.has_workspace for case in self.cases)
 
     @cached_property

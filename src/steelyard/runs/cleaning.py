@@ -45,7 +45,7 @@ def clean(older_than: timedelta, unfinished: bool, dry_run: bool) -> Iterator[Cl
     parent = folders.runs_dir()
     # A checkout could bring a link named .steelyard with it, so a relative path is checked all the way.
     on_the_way = [parent] if parent.is_absolute() else [parent, *parent.parents]
-    for link in filter(Path.is_symlink, on_the_way):
+    if link := next(filter(Path.is_symlink, on_the_way), None):
         raise UsageError(f"{link} is a link, and clean follows none; set STEELYARD_RUNS_DIR to the folder itself")
     for folder in sorted(path for path in parent.glob("*") if path.is_dir()):
         try:
@@ -76,8 +76,9 @@ def _require_own_run(folder: Path) -> None:
     if not entries.keys() >= {folders.MANIFEST, folders.TRIALS}:
         raise _KeepError("it is not a run")
     for name, path in entries.items():
-        is_own = path.is_dir() if name in _OWN_FOLDERS else name in _OWN_FILES and path.is_file()
-        if path.is_symlink() or not is_own:
+        is_own_folder = name in _OWN_FOLDERS and path.is_dir()
+        is_own_file = name in _OWN_FILES and path.is_file()
+        if path.is_symlink() or not (is_own_folder or is_own_file):
             raise _KeepError(f"Steelyard did not put {name} there")
     if folder.stat().st_uid != os.geteuid():
         raise _KeepError("it is another user's")

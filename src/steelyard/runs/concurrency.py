@@ -62,7 +62,8 @@ class Concurrency:
     def _review(self, typical_ms: float) -> None:
         self._first_ms = self._first_ms or typical_ms
         if typical_ms > _QUEUEING * self._first_ms and self._level > self.usual:
-            self._level = self._most = max(self.usual, self._level // 2)
+            self._level = max(self.usual, self._level // 2)
+            self._most = self._level
         elif not any_is_limited():
             self._level = min(2 * self._level, self._most)
 

@@ -101,13 +101,16 @@ def changed_since(time: datetime) -> list[Path]:
 def find(name: str | Path) -> Path:
     """The folder of a run, given as a path, as a name in the default folder, or as `latest`."""
     path = Path(name)
-    for folder in (path, runs_dir() / path, *([path.parent] if path.name in (MANIFEST, TRIALS) else [])):
+    places = [path, runs_dir() / path]
+    if path.name in (MANIFEST, TRIALS):
+        places.append(path.parent)
+    for folder in places:
         if (folder / MANIFEST).is_file():
             return folder
     if str(name) != "latest":
         inside = sorted(str(record.parent) for record in path.glob(f"*/{MANIFEST}"))[:10]
         hint = f"; these in it are: {', '.join(inside)}" if inside else f": it holds no {MANIFEST}"
         raise UsageError(f"{name} is not a run{hint}")
-    for folder in newest_first():
-        return folder
+    if newest := next(newest_first(), None):
+        return newest
     raise UsageError(f"there is no run in {runs_dir()} yet")

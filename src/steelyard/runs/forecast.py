@@ -26,14 +26,23 @@ _REPLY_TOKENS = 400
 _LONGEST_REPLY_TOKENS = 8192
 """Assumed where a target sets no `max_tokens`."""
 _TOOL_RESULT_TOKENS = 1000
-_TOOL_TURNS = 4
-_AGENT_TURNS = 10
-_AGENT_CONTEXT_TOKENS = 20_000
 _CONTEXT_WINDOW_TOKENS = 200_000
-_AGENT_CACHED_SHARE = 0.8
 _RULING_TOKENS = 100
 _JUDGE_INSTRUCTION_TOKENS = 300
-_DEFAULT_TURNS = {"agent": 100, "model": 20}
+
+
+class _Habits(NamedTuple):
+    """What is assumed of a kind of target when it has tools."""
+
+    likely_turns: int
+    most_turns: int
+    context_tokens: int
+    """What it adds to each request of its own accord."""
+    cached_share: float
+
+
+_AGENT = _Habits(likely_turns=10, most_turns=100, context_tokens=20_000, cached_share=0.8)
+_MODEL = _Habits(likely_turns=4, most_turns=20, context_tokens=0, cached_share=0)
 
 
 class Dollars(NamedTuple):
@@ -60,8 +69,10 @@ def forecasts(run: Run) -> dict[str, Forecast]:
     for name in run.suite.targets:
         settings = manifest.targets[name].settings
         own = _earlier_trials(run, name)
-        of_baseline = own if name == baseline else of_baseline
-        alike = of_baseline if settings.get("agent") == manifest.targets[baseline].settings.get("agent") else []
+        if name == baseline:
+            of_baseline = own
+        has_baselines_agent = settings.get("agent") == manifest.targets[baseline].settings.get("agent")
+        alike = of_baseline if has_baselines_agent else []
         measured = _measured(own or alike, settings, is_own=bool(own))
         found[name] = Forecast(measured or _assumed(run, name, settings), measured is not None)
     return found
@@ -73,7 +84,7 @@ def _earlier_trials(run: Run, target: str) -> list[TrialSummary]:
 
 
 def _measured(trials: Sequence[TrialSummary], settings: Settings, is_own: bool) -> Dollars | None:
-    """The mean and the dearest of some trials. Another target's tokens are priced as this one's."""
+    """The mean and the highest cost of some trials. Another target's tokens are priced as this one's."""
     costs = []
     for trial in trials:
         used = trial.metrics
@@ -107,21 +118,20 @@ def _assumed(run: Run, name: str, settings: Settings) -> Dollars | None:
 
 
 def _of_replies(case: Case, settings: Settings, prompt_tokens: float) -> Dollars | None:
-    is_agent = "agent" in settings
+    habits = _AGENT if "agent" in settings else _MODEL
     steps = len(case.prompts())
-    answers = case.user.turns if case.user else 0
-    most_turns = 1 + answers
-    if is_agent or case.tools or case.files or case.repo:
-        most_turns = case.task().turns or settings.get("max_turns", _DEFAULT_TURNS["agent" if is_agent else "model"])
+    most_turns = 1 + (case.user.turns if case.user else 0)
+    if habits is _AGENT or case.tools or case.files or case.repo:
+        most_turns = case.task().turns or settings.get("max_turns", habits.most_turns)
     most_requests = min(steps * most_turns, settings.get("max_requests") or steps * most_turns)
-    requests = min(most_requests, steps * (_AGENT_TURNS if is_agent else _TOOL_TURNS))
-    context = _AGENT_CONTEXT_TOKENS if is_agent else 0
+    requests = min(most_requests, steps * habits.likely_turns)
+    context = habits.context_tokens
     longest = settings.get("max_tokens") or _LONGEST_REPLY_TOKENS
     reply = min(longest, _REPLY_TOKENS)
     results = _TOOL_RESULT_TOKENS if most_turns > 1 else 0
 
     likely_input = _input_of(requests, context + prompt_tokens, reply + results)
-    likely = _price(settings, likely_input, requests * reply, likely_input * _AGENT_CACHED_SHARE if is_agent else 0)
+    likely = _price(settings, likely_input, requests * reply, likely_input * habits.cached_share)
     worst_input = _input_of(most_requests, context + _DENSEST * prompt_tokens, longest + results)
     worst = _price(settings, worst_input, most_requests * longest)
     if likely is None or worst is None:
@@ -138,17 +148,18 @@ def _input_of(requests: int, first: float, growth: float) -> float:
 def _of_judges(case: Case, judges: list[Settings], target: Settings, prompt_tokens: float) -> Dollars | None:
     """Each criterion, and each turn of a user with facts, is one request that holds the work.
 
-    With several judges, the dearest counts.
+    With several judges, the most expensive counts.
     """
     criteria = sum(len(grader.config.criteria) for grader in case.graders() if isinstance(grader.config, Rubric))
-    likely_requests = most_requests = criteria
+    likely_requests = criteria
+    most_requests = criteria
     if case.user and case.user.facts:
         likely_requests += len(case.prompts()) + 1
         most_requests += len(case.prompts()) + case.user.turns
         prompt_tokens += len(case.user.facts) / _CHARACTERS_A_TOKEN
     if not most_requests:
         return Dollars(0, 0)
-    replies = _AGENT_TURNS if "agent" in target else len(case.prompts())
+    replies = _AGENT.likely_turns if "agent" in target else len(case.prompts())
     longest = target.get("max_tokens") or _LONGEST_REPLY_TOKENS
     costs = []
     for judge in judges:

@@ -43,11 +43,15 @@ async def grade(case: Case, attempt: Attempt, environment: CommandRunner | None)
     return tuple(counted)
 
 
+def running_order(grader: Grader) -> tuple[bool, bool]:
+    """A sort key. Commands and then tests go last, because their code can change the workspace."""
+    return grader.runs_code, grader.uses == "tests"
+
+
 def _in_running_order(checks: list[_Check]) -> list[_Check]:
-    """Commands and then tests go last, because their code can change the workspace."""
     if len(checks) == 1:
         return checks
-    return sorted(checks, key=lambda check: (check.grader.runs_code, check.grader.uses == "tests"))
+    return sorted(checks, key=lambda check: running_order(check.grader))
 
 
 async def _checks(case: Case, attempt: Attempt, environment: CommandRunner | None) -> list[_Check]:

@@ -224,4 +224,6 @@ class Schedule:
 def _rotations(targets: list[str]) -> list[tuple[str, ...]]:
     """Orders in which each target goes first, and each goes before each other as often as after it."""
     rotated = [(*targets[first:], *targets[:first]) for first in range(len(targets))]
-    return [order for forwards in rotated for order in (forwards, forwards[::-1])] if len(targets) > 2 else rotated
+    if len(targets) <= 2:
+        return rotated
+    return [order for forwards in rotated for order in (forwards, forwards[::-1])]

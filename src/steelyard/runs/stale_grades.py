@@ -38,7 +38,8 @@ async def refuse(results: Results, trials: Iterable[Trial], cases: Sequence[Case
 async def _is_stale(results: Results, trial: Trial, case: Case) -> bool:
     if trial.error or trial.gave_up:
         return False
-    replay = Replay(results[trial.target].manifest, {}, lambda _: (replace(trial, evidence=None), {}), True)
+    without_files = replace(trial, evidence=None)
+    replay = Replay(results[trial.target].manifest, {}, lambda _: (without_files, {}), keys_cover_python=True)
     attempt = Attempt(trial.pair)
     try:
         await replay.attempt(case.task(), attempt)

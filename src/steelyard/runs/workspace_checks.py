@@ -22,8 +22,9 @@ from steelyard.environments.trees import Tree
 from steelyard.environments.workspace import Workspace, off_loop
 from steelyard.graders.files import matches, printable
 from steelyard.runs.check_cache import CheckCache
-from steelyard.runs.grading import grade
+from steelyard.runs.grading import grade, running_order
 from steelyard.runs.missing_packages import MissingPackages
+from steelyard.runs.once import OncePerKey
 
 _MOST_FAULTS = 10
 _LOG_LINES = 20
@@ -123,8 +124,7 @@ class CaseChecks:
         self._content_of = content_of
         self._cache = CheckCache(cache_folder)
         self._slots = asyncio.Semaphore(os.cpu_count() or 1)
-        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._learnt: dict[str, _Learnt | TrialError] = {}
+        self._learnt: OncePerKey[_Learnt] = OncePerKey()
 
     async def refuse_unsound(self, cases: Iterable[Case]) -> None:
         """Raise UsageError for cases that pass untouched, or that nobody could pass."""
@@ -162,16 +162,7 @@ class CaseChecks:
 
     async def _learn(self, case: Case) -> _Learnt:
         key = self._key(case)
-        async with self._locks[key]:
-            if key not in self._learnt:
-                try:
-                    self._learnt[key] = await self._recall_or_run(case, key)
-                except TrialError as error:
-                    self._learnt[key] = error
-        learnt = self._learnt[key]
-        if isinstance(learnt, TrialError):
-            raise TrialError(learnt.kind, learnt.message)
-        return learnt
+        return await self._learnt.get(key, lambda: self._recall_or_run(case, key))
 
     async def _recall_or_run(self, case: Case, key: str) -> _Learnt:
         if cached := await off_loop(lambda: self._cache.get(key)):
@@ -199,7 +190,7 @@ class CaseChecks:
         await self._apply_solution(workspace)
         await off_loop(lambda: settle(workspace))
         checks = [grader for grader in case.graders() if grader.uses not in (None, "reads") and grader.scored]
-        for check in sorted(checks, key=lambda check: (check.runs_code, check.uses == "tests")):
+        for check in sorted(checks, key=running_order):
             graded = await _grade(case, check, workspace)
             if graded.failed:
                 raise TrialError("grader", _solution_fault(graded))
