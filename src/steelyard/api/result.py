@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from steelyard.ablation.measuring import SectionEffect
 
 _SUFFIXES = {".txt": "text", ".json": "json", ".md": "md", ".xml": "junit", ".html": "html", ".csv": "csv"}
-_IN_PIECES = {"csv": "reports.spreadsheet:pieces"}
+_IN_PIECES = {"csv": "reports.spreadsheet:pieces", "html": "reports.html.page:pieces"}
 
 
 class Comparison(comparison.Comparison):
