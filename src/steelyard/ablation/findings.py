@@ -7,12 +7,11 @@ from msgspec import Struct
 
 from steelyard.ablation.measuring import Screening, measure
 from steelyard.core.provenance import Ablation, Shortening
-from steelyard.core.usage import total
 from steelyard.core.verdict import Verdict
 from steelyard.runs import ablation_files, folders
 from steelyard.runs.loading import load
 from steelyard.runs.results import Results
-from steelyard.runs.spending import Spent, spent
+from steelyard.runs.spending import Spent, spent_by
 from steelyard.verdicts.comparison import Comparison, compare
 from steelyard.verdicts.gating import verdicts_of
 from steelyard.verdicts.pairing import Pairing
@@ -115,9 +114,7 @@ class Findings(Struct):
     @property
     def spent(self) -> Spent:
         """Over both stages."""
-        stages = list(map(spent, self.runs))
-        cost = total(stage["cost_usd"] for stage in stages)
-        return {"requests": sum(stage["requests"] for stage in stages), "cost_usd": cost}
+        return spent_by(self.runs)
 
 
 def read(results: Results) -> Findings:

@@ -4,11 +4,11 @@ import math
 
 from msgspec import Struct
 
-from steelyard.core.errors import UsageError, unknown
 from steelyard.core.provenance import Ablation, FileSection
 from steelyard.core.text import one_line
+from steelyard.reports import exit_codes
 from steelyard.reports.dry_run import DryRun
-from steelyard.reports.text import dollars, plural, table
+from steelyard.reports.text import dollars, plural, require_format, table
 from steelyard.runs.masking import document_text
 from steelyard.stats.planning import FLIP_RATE
 from steelyard.stats.screening import detectable_effect
@@ -39,12 +39,11 @@ class AblationPlan(Struct, kw_only=True):
     @property
     def exit_code(self) -> int:
         """A plan that could be made is a success."""
-        return 0
+        return exit_codes.OK
 
     def render(self, format: str = "text") -> str:
         """The plan as `text` or `json`."""
-        if format not in ("text", "json"):
-            raise UsageError(unknown("format", format, ("text", "json")))
+        require_format(format)
         return document_text(self) if format == "json" else "\n".join(_lines(self))
 
     def __repr__(self) -> str:

@@ -16,10 +16,10 @@ from steelyard.core.gate import Gate
 from steelyard.core.options import Options
 from steelyard.core.verdict import Verdict
 from steelyard.interop.members import Contents, Member
+from steelyard.reports import exit_codes
 from steelyard.reports import folder as folder_report
 from steelyard.reports.dry_run import DryRun
-from steelyard.reports.folder import REFUSED, FolderReport, NotRun
-from steelyard.reports.report import INTERRUPTED, NO_VERDICT
+from steelyard.reports.folder import FolderReport, NotRun
 from steelyard.runs import resume, spending
 from steelyard.runs.spending import Spent
 from steelyard.suites import sides
@@ -133,7 +133,7 @@ class FolderRun:
                 yield self._read_all(members)
         except KeyboardInterrupt:
             for member in members:
-                self.result.report.entries.setdefault(member.name, NotRun("interrupted", INTERRUPTED))
+                self.result.report.entries.setdefault(member.name, NotRun("interrupted", exit_codes.INTERRUPTED))
             raise
         self._refuse_if_none_ran()
 
@@ -187,7 +187,7 @@ class FolderRun:
         """Each suite that may still start, open until the next is asked for."""
         for number, (member, choice) in enumerate(choices.items(), 1):
             if reason := self._reason_to_stop():
-                self.result.report.entries[member.name] = NotRun(reason, NO_VERDICT)
+                self.result.report.entries[member.name] = NotRun(reason, exit_codes.NO_VERDICT)
                 continue
             self._frontend.say(f"{member.name} ({number} of {len(choices)})")
             opened = open_suite(member.path, choice, self._options, self._frontend, self._sides)
@@ -241,7 +241,7 @@ class FolderRun:
     def _refuse(self, member: Member, error: UsageError) -> None:
         if str(error) not in self.result.not_run.values():
             self._frontend.warn(f"{member.name} cannot be run: {error}")
-        self.result.report.entries[member.name] = NotRun(str(error), REFUSED)
+        self.result.report.entries[member.name] = NotRun(str(error), exit_codes.REFUSED)
 
     def _refuse_if_none_ran(self) -> None:
         """One cause for all, such as a missing key, is an error of the command."""

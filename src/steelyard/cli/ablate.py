@@ -5,10 +5,9 @@ from pathlib import Path
 
 from steelyard.ablation.outline import DEEPEST
 from steelyard.api.ablating import carry_out
-from steelyard.api.evaluation import Interrupted
 from steelyard.api.running import Request
 from steelyard.cli import flags, run
-from steelyard.cli.running import Terminal
+from steelyard.cli.running import Terminal, report_on
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +24,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     request = Request(run.suite_choice(args), flags.options(args), gate=None)
-    try:
-        result = carry_out(args.suite, args.file, args.depth, request, Terminal(), args.dry_run)
-    except Interrupted as interruption:
-        result = interruption.result
-    print(result.render("json" if args.json else "text"))
-    return result.exit_code
+    return report_on(lambda: carry_out(args.suite, args.file, args.depth, request, Terminal(), args.dry_run), args)

@@ -5,6 +5,7 @@ import argparse
 from steelyard.cli import bench_flags, flags, running
 from steelyard.cli.parsing import in_order
 from steelyard.host.terminal import Stderr, say
+from steelyard.reports import exit_codes
 from steelyard.runs import history_search
 from steelyard.runs.folders import runs_dir
 
@@ -19,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
         say(f"Forgot the history in {runs_dir()}. The runs are still there.")
         names_model = args.models or any(flag.name == "model" for flag in in_order(args))
         if not (names_model or args.all or args.sequence is not None):
-            return 0
+            return exit_codes.OK
     if args.sequence is not None:
         from steelyard.cli import bench_entries
 

@@ -12,6 +12,7 @@ from steelyard.bench import models, sequences
 from steelyard.bench.choice import CASE_FLAGS
 from steelyard.bench.sequences import Profile
 from steelyard.cli import bench_flags, flags
+from steelyard.cli.output import conclude
 from steelyard.cli.parsing import Parser
 from steelyard.cli.running import Terminal
 from steelyard.core.errors import UsageError
@@ -49,8 +50,7 @@ def main(args: argparse.Namespace) -> int:
             print(result.render(), end="\n\n", flush=True)
 
     report = sequence.report if args.dry_run else sequence.run(profile.pause_ms, print_entry)
-    print(report.render("json" if args.json else "text"))
-    return report.exit_code
+    return conclude(report, args.json)
 
 
 def _check_outer_flags(args: argparse.Namespace) -> None:

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from steelyard.api.stored import clean
 from steelyard.core.text import one_line
+from steelyard.reports import exit_codes
 from steelyard.reports.text import plural
 from steelyard.runs.folders import runs_dir
 
@@ -36,4 +37,4 @@ def main(args: argparse.Namespace) -> int:
         print(one_line(f"{verb} {plural(removed, 'run')} from {runs_dir()}"))
     elif not folders:
         print("There is no cache")
-    return 3 if any(folder.failed for folder in folders) else 0
+    return exit_codes.NO_VERDICT if any(folder.failed for folder in folders) else exit_codes.OK

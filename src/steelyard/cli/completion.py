@@ -3,6 +3,7 @@
 import argparse
 
 from steelyard.cli.verbs import VERBS, build_parser
+from steelyard.reports import exit_codes
 
 _START_ZSH_COMPLETION = "(( $+functions[compdef] )) || { autoload -U compinit && compinit; }"
 
@@ -18,4 +19,4 @@ def main(args: argparse.Namespace) -> int:
     if args.shell == "zsh":
         print(_START_ZSH_COMPLETION)
     print(shtab.complete(build_parser(list(VERBS)), args.shell))
-    return 0
+    return exit_codes.OK

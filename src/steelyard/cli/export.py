@@ -5,6 +5,7 @@ from pathlib import Path
 
 from steelyard.api.stored import export
 from steelyard.core.text import one_line
+from steelyard.reports import exit_codes
 from steelyard.reports.text import count, table
 
 
@@ -25,4 +26,4 @@ def main(args: argparse.Namespace) -> int:
     print("", *lines, "", sep="\n")
     if not args.metrics_only:
         print("No scanner finds every secret or private detail, so read the copy before you share it.")
-    return 0
+    return exit_codes.OK

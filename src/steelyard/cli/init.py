@@ -7,6 +7,7 @@ from types import FrameType
 
 from steelyard.core.errors import UsageError
 from steelyard.core.text import safe
+from steelyard.reports import exit_codes
 
 _AS_KEYWORDS = ("last", "test", "setup", "jobs", "timeout")
 """The flags that `init_from_git` takes as they are."""
@@ -38,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
     path, starter, offers = start(args.path)
     subject = f" for {starter.subject.resolve().name}" if starter.subject else ""
     print(safe("\n".join([f"Wrote {path}{subject}. Run it with: {starter.command}", *offers])))
-    return 0
+    return exit_codes.OK
 
 
 def _from_git(args: argparse.Namespace) -> int:
@@ -56,7 +57,7 @@ def _from_git(args: argparse.Namespace) -> int:
     mined = init_from_git(args.path, rewrite_with=model, sandbox=not args.no_sandbox, **given)
     cases = plural(len(mined.kept), "case")
     print(safe(f"Wrote {mined.path} with {cases}. Read the prompts, and then run:\n  {mined.command}"))
-    return 0
+    return exit_codes.OK
 
 
 def _as_ctrl_c(number: int, frame: FrameType | None) -> None:

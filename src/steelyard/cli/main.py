@@ -9,11 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from steelyard.cli.verbs import build_parser
-
-_BAD_USAGE = 2
-_NO_VERDICT = 3
-_INTERRUPTED = 130
-_BROKEN_PIPE = 141
+from steelyard.reports import exit_codes
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,10 +22,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _call(_parse(words))
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return exit_codes.INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _BROKEN_PIPE
+        return exit_codes.BROKEN_PIPE
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
@@ -51,13 +47,13 @@ def _call(args: argparse.Namespace) -> int:
         code: int = args.main(args)
     except UsageError as error:
         say(f"error: {error}")
-        return _BAD_USAGE
+        return exit_codes.REFUSED
     except BrokenPipeError:
         raise
     except Exception:  # exit 1 would read as a failed gate
         import traceback
 
         say(f"{traceback.format_exc()}error: Steelyard itself failed, so there is no verdict")
-        return _NO_VERDICT
+        return exit_codes.NO_VERDICT
     sys.stdout.flush()
     return code

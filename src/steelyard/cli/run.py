@@ -7,6 +7,7 @@ from pathlib import Path
 from steelyard.api.result import Result
 from steelyard.api.suite_files import JudgeChoice, SuiteChoice, folder_contents, open_suite
 from steelyard.cli import flags, model_flags, running
+from steelyard.cli.output import conclude
 from steelyard.host.terminal import Stderr
 from steelyard.reports.dry_run import DryRun
 
@@ -61,8 +62,7 @@ def main(args: argparse.Namespace) -> int:
         run = FolderRun(args.suite, contents, choice, options, running.Terminal())
         with suppress(KeyboardInterrupt):
             run.execute(args.dry_run)
-        print(run.result.render("json" if args.json else "text"))
-        return run.result.exit_code
+        return conclude(run.result, args.json)
 
     def work() -> Result | DryRun:  # once it returns, the cases make room for the report
         with open_suite(args.suite, choice, options, Stderr()) as suite:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from steelyard.api.evaluation import Interrupted, evaluate, plan
 from steelyard.api.frontend import Frontend
 from steelyard.api.result import Result
+from steelyard.cli.output import Outcome, conclude
 from steelyard.core.options import Options
 from steelyard.reports.dry_run import DryRun
 from steelyard.reports.progress import Progress
@@ -34,11 +35,10 @@ def carry_out(suite: Suite, options: Options, dry_run: bool) -> Result | DryRun:
     return action(suite, options, Terminal())
 
 
-def report_on(work: Callable[[], Result | DryRun], args: argparse.Namespace) -> int:
+def report_on(work: Callable[[], Outcome], args: argparse.Namespace) -> int:
     """Print the result of some work, and return its exit code. After Ctrl-C, that is of the finished trials."""
     try:
         result = work()
     except Interrupted as interruption:
         result = interruption.result
-    print(result.render("json" if args.json else "text"))
-    return result.exit_code
+    return conclude(result, args.json)

@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from steelyard.reports import exit_codes
 from steelyard.suites.schema import suite_schema
 
 
@@ -12,4 +13,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     print(json.dumps(suite_schema(), indent=2))
-    return 0
+    return exit_codes.OK

@@ -9,7 +9,7 @@ from steelyard.cli import flags
 from steelyard.cli.output import deliver
 from steelyard.core.text import one_line
 from steelyard.interop.documents import DOCUMENTS
-from steelyard.reports import case_comparison
+from steelyard.reports import case_comparison, exit_codes
 from steelyard.reports.formats import FORMATS
 
 _LONGEST_CASE = 100
@@ -34,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
         print(_case_on_screen(result, args.case))
     else:
         deliver(result.pieces(args.format, args.case), None)
-    return 0
+    return exit_codes.OK
 
 
 def _case_on_screen(result: Result, case: str) -> str:

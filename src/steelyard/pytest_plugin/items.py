@@ -17,6 +17,7 @@ from steelyard.core.errors import UsageError
 from steelyard.core.options import Options
 from steelyard.core.text import safe
 from steelyard.core.trial import TrialSummary
+from steelyard.reports import exit_codes
 
 SCORE = "steelyard"
 """The property that holds a case's passes, as JUnit XML has it too."""
@@ -157,7 +158,7 @@ class GateItem(_Item):
         result = self.suite.result()
         if result.report.unchanged:
             pytest.skip(result.report.unchanged)
-        if result.exit_code not in (0, 1):
+        if result.exit_code not in (exit_codes.OK, exit_codes.FAILED):
             _fail(f"the gate gave no verdict\n{result.render()}")
 
     def runtest(self) -> None:

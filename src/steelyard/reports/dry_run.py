@@ -5,13 +5,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from steelyard.core.errors import UsageError, unknown
 from steelyard.core.manifest import Manifest
 from steelyard.core.text import one_line, safe
 from steelyard.core.verdict import Alpha
-from steelyard.reports import preview
+from steelyard.reports import exit_codes, preview
 from steelyard.reports.preview import Preview
-from steelyard.reports.text import dollars, plural
+from steelyard.reports.text import dollars, plural, require_format
 from steelyard.runs.forecast import forecasts
 from steelyard.runs.history import History
 from steelyard.runs.masking import document_text
@@ -57,12 +56,11 @@ class DryRun(Struct, kw_only=True):
     @property
     def exit_code(self) -> int:
         """A plan that could be made is a success."""
-        return 0
+        return exit_codes.OK
 
     def render(self, format: str = "text") -> str:
         """The plan as `text` or `json`."""
-        if format not in ("text", "json"):
-            raise UsageError(unknown("format", format, ("text", "json")))
+        require_format(format)
         return document_text(self) if format == "json" else self.unchanged or "\n".join(_lines(self))
 
     def __repr__(self) -> str:

@@ -4,20 +4,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from steelyard.core.errors import UsageError, some, unknown
+from steelyard.core.errors import some
 from steelyard.core.usage import total
 from steelyard.core.verdict import Verdict
-from steelyard.reports import gate, headline, json_report, terminal
+from steelyard.reports import exit_codes, gate, headline, json_report, terminal
 from steelyard.reports.dry_run import DryRun
-from steelyard.reports.exit_codes import FAILED, INTERRUPTED, NO_VERDICT, PASSED
 from steelyard.reports.report import Report
-from steelyard.reports.text import dollars, indented, percent, plural, table
-from steelyard.runs.spending import Spent, spent
+from steelyard.reports.text import dollars, indented, percent, plural, require_format, table
+from steelyard.runs.spending import Spent, spent_by
 from steelyard.stats.decision import overall
 from steelyard.verdicts import triggers
 
-REFUSED = 2
-_WORST_FIRST = (INTERRUPTED, FAILED, REFUSED, NO_VERDICT, PASSED)
+_WORST_FIRST = (exit_codes.INTERRUPTED, exit_codes.FAILED, exit_codes.REFUSED, exit_codes.NO_VERDICT, exit_codes.OK)
 
 
 class NotRun(Struct, frozen=True):
@@ -45,7 +43,7 @@ class FolderReport(Struct):
     def exit_code(self) -> int:
         """The worst of its suites'. A failed gate comes before a refused file, and that before no verdict."""
         codes = {entry.exit_code for entry in self.entries.values()}
-        return next((code for code in _WORST_FIRST if code in codes), PASSED)
+        return next((code for code in _WORST_FIRST if code in codes), exit_codes.OK)
 
     @property
     def gate(self) -> Verdict | None:
@@ -58,11 +56,7 @@ class FolderReport(Struct):
     @property
     def spent(self) -> Spent:
         """What all runs together took of providers."""
-        each = [spent(report.results) for report in self._reports]
-        return {
-            "requests": sum(one["requests"] for one in each),
-            "cost_usd": total([0.0, *(one["cost_usd"] for one in each)]),
-        }
+        return spent_by(report.results for report in self._reports)
 
     @property
     def _reports(self) -> list[Report]:
@@ -71,8 +65,7 @@ class FolderReport(Struct):
 
 def render(folder: FolderReport, form: str) -> str:
     """As `text` or `json`. Each run has every other format."""
-    if form not in ("text", "json"):
-        raise UsageError(unknown("format", form, ("text", "json")))
+    require_format(form)
     return json_report.encode(_document(folder)) if form == "json" else _text(folder)
 
 
@@ -119,7 +112,7 @@ def _verdict(entry: Entry) -> str:
     if reasons and entry.gate != "pass":
         return " ".join(filter(None, reasons))
     sentences = [f"{gate.label(entry.gate)}."] if entry.gate else []
-    if entry.exit_code != PASSED and not entry.gate:
+    if entry.exit_code != exit_codes.OK and not entry.gate:
         sentences.append("Incomplete.")
     sentences += map(headline.finding, entry.comparisons)
     if not entry.comparisons:

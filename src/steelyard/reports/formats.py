@@ -1,8 +1,8 @@
 """The formats in which a report is one text."""
 
 from steelyard.core import lazy
-from steelyard.core.errors import UsageError, unknown
 from steelyard.reports.report import Report
+from steelyard.reports.text import require_format
 
 FORMATS = {
     "text": "reports.terminal:render",
@@ -17,7 +17,6 @@ FORMATS = {
 
 def render(report: Report, form: str) -> str:
     """The report in one of FORMATS."""
-    if form not in FORMATS:
-        raise UsageError(unknown("format", form, FORMATS))
+    require_format(form, FORMATS)
     text: str = lazy.load(FORMATS[form])(report)
     return text

@@ -7,10 +7,8 @@ import msgspec
 from steelyard.core.manifest import Ending
 from steelyard.reports import bench, triggers
 from steelyard.reports.report import Report
-from steelyard.runs.spending import Spent, spent
+from steelyard.runs.spending import spent_by
 from steelyard.verdicts.comparison import Comparison
-
-NOTHING_SPENT: Spent = {"requests": 0, "cost_usd": 0}
 
 
 def document(report: Report) -> dict[str, Any]:
@@ -20,7 +18,7 @@ def document(report: Report) -> dict[str, Any]:
         "run": str(results.path) if results.path else None,
         "ending": results.ending and _ending(results.ending),
         "gate": report.gate,
-        "spent": NOTHING_SPENT if report.across_runs else spent(results),
+        "spent": spent_by([] if report.across_runs else [results]),
         "targets": {name: _target(report, name) for name in report.summaries},
         "comparisons": [_comparison(report, compared) for compared in report.comparisons],
     }

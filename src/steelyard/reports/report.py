@@ -10,9 +10,7 @@ from steelyard.bench.recommendation import Assessment, assess
 from steelyard.core.gate import Gate
 from steelyard.core.verdict import GateResult, Verdict
 from steelyard.interop.results import pair
-from steelyard.reports.exit_codes import FAILED, PASSED
-from steelyard.reports.exit_codes import INTERRUPTED as INTERRUPTED
-from steelyard.reports.exit_codes import NO_VERDICT as NO_VERDICT
+from steelyard.reports import exit_codes
 from steelyard.runs.results import Arm, Results
 from steelyard.runs.totals import Totals
 from steelyard.stats.decision import overall
@@ -26,7 +24,7 @@ from steelyard.verdicts.skill_reads import SkillReads, skill_reads
 if TYPE_CHECKING:
     from steelyard.ablation.findings import Findings
 
-_EXIT_CODES = {"pass": PASSED, "fail": FAILED, "inconclusive": NO_VERDICT}
+_EXIT_CODES = {"pass": exit_codes.OK, "fail": exit_codes.FAILED, "inconclusive": exit_codes.NO_VERDICT}
 
 
 class Report(Struct, dict=True):
@@ -103,17 +101,17 @@ class Report(Struct, dict=True):
         last_stage = self.ablation.runs[-1] if self.ablation else self.results
         ending = last_stage.ending
         if ending and ending.reason == "interrupted" and not self.across_runs:
-            return INTERRUPTED
+            return exit_codes.INTERRUPTED
         if self.unchanged:
-            return PASSED
+            return exit_codes.OK
         if self.gate:
             return _EXIT_CODES[self.gate]
         if self.ablation and self.ablation.is_unanswered:
-            return NO_VERDICT
+            return exit_codes.NO_VERDICT
         skips_on_purpose = self.results.manifest.seeks_best and ending is not None and not ending.cut_off
         unscored = any(each.errors or (each.not_run and not skips_on_purpose) for each in self.summaries.values())
         lost = not self.across_runs and any(trial.details.lost_evidence for trial in self.results.summaries())
-        return NO_VERDICT if unscored or lost else PASSED
+        return exit_codes.NO_VERDICT if unscored or lost else exit_codes.OK
 
 
 def build(results: Results) -> Report:

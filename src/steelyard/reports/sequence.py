@@ -5,12 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from steelyard.core.errors import UsageError, unknown
 from steelyard.core.text import one_line
-from steelyard.reports import bench, json_report
-from steelyard.reports.exit_codes import FAILED, INTERRUPTED, NO_VERDICT, PASSED
+from steelyard.reports import bench, exit_codes, json_report
 from steelyard.reports.report import Report
-from steelyard.reports.text import Table, count, duration, plural, table
+from steelyard.reports.text import Table, count, duration, plural, require_format, table
 from steelyard.runs.masking import document_text
 
 _COLUMNS = ("entry", "model", "suite", "passed", "result", "first token", "latency", "tokens/s", "prefill", "gen")
@@ -28,7 +26,7 @@ class Entry(Struct):
     @property
     def completed(self) -> bool:
         """Whether it ran, with a score for every trial that was due."""
-        if self.report is None or self.report.exit_code == INTERRUPTED:
+        if self.report is None or self.report.exit_code == exit_codes.INTERRUPTED:
             return False
         return not _has_unscored_trials(self.report)
 
@@ -45,16 +43,15 @@ class SequenceReport(Struct):
     def exit_code(self) -> int:
         """1 if a gate failed, else 3 if an entry has no verdict."""
         if self.dry_run:
-            return PASSED
+            return exit_codes.OK
         if self.interrupted:
-            return INTERRUPTED
-        codes = {entry.report.exit_code if entry.report else NO_VERDICT for entry in self.entries}
-        return FAILED if FAILED in codes else max(codes)
+            return exit_codes.INTERRUPTED
+        codes = {entry.report.exit_code if entry.report else exit_codes.NO_VERDICT for entry in self.entries}
+        return exit_codes.FAILED if exit_codes.FAILED in codes else max(codes)
 
     def render(self, format: str = "text") -> str:
         """The closing table as `text`, or the object of `--json`."""
-        if format not in ("text", "json"):
-            raise UsageError(unknown("format", format, ("text", "json")))
+        require_format(format)
         if self.dry_run:
             return _plan_as_json(self) if format == "json" else _plan_as_text(self)
         return _as_json(self) if format == "json" else _as_text(self)

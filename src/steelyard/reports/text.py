@@ -3,8 +3,9 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
+from steelyard.core.errors import UsageError, unknown
 from steelyard.core.text import one_line
 
 UNKNOWN = "unknown"
@@ -126,3 +127,9 @@ def _width(text: str) -> int:
 def safe_json(document: bytes) -> str:
     """The same JSON, with escapes for the control characters that JSON lets stand and a terminal obeys."""
     return _CONTROLS_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", document.decode().rstrip())
+
+
+def require_format(name: str, known: Collection[str] = ("text", "json")) -> None:
+    """Raise UsageError for a format that a report does not have."""
+    if name not in known:
+        raise UsageError(unknown("format", name, known))

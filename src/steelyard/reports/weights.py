@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 import msgspec
 from msgspec import Struct
 
-from steelyard.core.errors import UsageError, some, unknown
+from steelyard.core.errors import some
 from steelyard.core.text import one_line
-from steelyard.reports import text
-from steelyard.reports.exit_codes import FAILED, NO_VERDICT, PASSED
-from steelyard.reports.text import UNKNOWN, Table, TitledTable, count, plural
+from steelyard.reports import exit_codes, text
+from steelyard.reports.text import UNKNOWN, Table, TitledTable, count, plural, require_format
 from steelyard.weigh.readings import BYTES_PER_TOKEN, Added, Reading
 
 
@@ -25,13 +24,12 @@ class Weights(Struct):
     def exit_code(self) -> int:
         """What `steelyard weigh` exits with."""
         if any(reading.error for reading in self.readings.values()):
-            return NO_VERDICT
-        return FAILED if self.checked and not self.passed else PASSED
+            return exit_codes.NO_VERDICT
+        return exit_codes.FAILED if self.checked and not self.passed else exit_codes.OK
 
     def render(self, format: str = "text") -> str:
         """The report in one of FORMATS."""
-        if format not in FORMATS:
-            raise UsageError(unknown("format", format, FORMATS))
+        require_format(format, FORMATS)
         return FORMATS[format](self)
 
     def __repr__(self) -> str:

@@ -44,6 +44,13 @@ def spent(results: Results) -> Spent:
     return {"requests": requests, "cost_usd": total(costs)}
 
 
+def spent_by(runs: Iterable[Results]) -> Spent:
+    """What some runs took together."""
+    each = list(map(spent, runs))
+    costs = [one["cost_usd"] for one in each]
+    return {"requests": sum(one["requests"] for one in each), "cost_usd": total([0, *costs])}
+
+
 def cost_of(trial: TrialSummary) -> float | None:
     """What was paid for a trial, with its judges and torn replies. None where it got a reply of unknown cost."""
     cost = _cost_of_replies(trial)
