@@ -79,6 +79,7 @@ def mmlu_pro(replay):
     def published(request):
         question, _, options = request.prompt.rpartition("\n\nA. ")
         row = max(by_question[question.strip()], key=lambda row: shown_in(row["options"], f"A. {options}"))
+        by_question[question.strip()].remove(row)  # a question that is there twice has a reply for each
         return row.get("generated_text") or row.get("model_outputs") or " "
 
     def shown_in(options, text):
