@@ -1,43 +1,25 @@
 """Give a target its own version of the suite's cases."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
-from steelyard.core.case import Case, Step
+from steelyard.core.case import Case
 from steelyard.core.errors import UsageError, unknown
 from steelyard.suites.suite import Suite, Variant
 from steelyard.suites.targets import PlannedTarget
 
 
 def variant_of(cases: list[Case], own: Iterable[Case], settings: dict[str, Any]) -> Variant:
-    """What a target is sent and starts from comes from `own`. The checks stay those of `cases`."""
+    """Those of a target's `own` cases in which it is sent, or starts from, anything else than in `cases`."""
     by_id = {case.id: case for case in own}
     differing = {}
     for case in cases:
         mine = by_id[case.id]
         if mine.task() != case.task() or mine.files != case.files or mine.repo != case.repo:
-            differing[case.id] = replace(
-                case,
-                prompt=mine.prompt,
-                steps=_with_prompts_of(mine, case),
-                system=mine.system,
-                tools=mine.tools,
-                turns=mine.turns,
-                history=mine.history,
-                files=mine.files,
-                repo=mine.repo,
-            )
+            differing[case.id] = mine
     return Variant(differing, settings)
-
-
-def _with_prompts_of(mine: Case, case: Case) -> Sequence[Step]:
-    """The steps of `case`, each with its checks, but worded as in `mine`."""
-    if not case.steps:
-        return ()
-    pairs = zip(case.all_steps(), mine.all_steps(), strict=True)
-    return tuple(replace(step, prompt=own.prompt) for step, own in pairs)
 
 
 def with_given_prompts(planned: dict[str, PlannedTarget], prompts: Mapping[str, str]) -> dict[str, PlannedTarget]:
