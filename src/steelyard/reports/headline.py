@@ -17,18 +17,28 @@ _NOTABLE_SCORE_CHANGE = 0.05
 
 def verdict(comparison: Comparison) -> str | None:
     """The gate's verdict and its reason. None where there is no gate."""
+    return " ".join(verdict_sentences(comparison)) or None
+
+
+def verdict_sentences(comparison: Comparison) -> list[str]:
+    """Those of `verdict`, one by one."""
     if not comparison.gate:
-        return None
+        return []
     planned = comparison.looked if comparison.extended else comparison.planned_pairs
-    return " ".join([gate.sentence(comparison.gate, comparison.looked, planned, "pairs"), *_reasons(comparison)])
+    return [gate.sentence(comparison.gate, comparison.looked, planned, "pairs"), *_reasons(comparison)]
 
 
 def finding(comparison: Comparison) -> str:
     """What the intervals show."""
+    return " ".join(finding_sentences(comparison))
+
+
+def finding_sentences(comparison: Comparison) -> list[str]:
+    """Those of `finding`, one by one."""
     if comparison.blocked and not comparison.gate:
-        return f"The scores cannot be compared: {comparison.blocked}."
+        return [f"The scores cannot be compared: {comparison.blocked}."]
     said = _finding(comparison), _fallen_categories(comparison), _unsettled_score(comparison)
-    return " ".join(filter(None, said))
+    return list(filter(None, said))
 
 
 def sentences(comparison: Comparison) -> list[str]:

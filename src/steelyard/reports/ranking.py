@@ -17,23 +17,28 @@ _MARKS = {"best": "best", "not shown to be behind": "could be best", "behind": "
 
 def sentence(ranking: list[Ranked]) -> str:
     """Who leads, how surely, and what the lead costs."""
+    return " ".join(clauses(ranking))
+
+
+def clauses(ranking: list[Ranked]) -> list[str]:
+    """The parts of `sentence`. The first names the best target."""
     best, *others = ranking
     if best.standing == "no score":
-        return "No target has a score."
+        return ["No target has a score."]
     if best.standing != "best":
-        return "No target scores anything, so these cases cannot rank them."
+        return ["No target scores anything, so these cases cannot rank them."]
     close = [entry for entry in others if entry.standing == "not shown to be behind"]
-    said = _lead(best, others)
+    said = [f"{_lead(best, others)},"]
     if not close:
-        said += ", and every other target with a score is shown to be behind it."
+        said.append("and every other target with a score is shown to be behind it.")
     elif len(close) == len(others):
-        said += ", but no other target is shown to be behind it."
+        said.append("but no other target is shown to be behind it.")
     else:
-        said += f", but {some([entry.target for entry in close], 4)} cannot be told from it."
+        said.append(f"but {some([entry.target for entry in close], 4)} cannot be told from it.")
     priced = [(entry.cost_usd, entry.target) for entry in close if entry.cost_usd is not None]
     if priced and best.cost_usd is not None and min(priced)[0] < best.cost_usd:
         cost, name = min(priced)
-        said += f" Of those, {name} costs the least: {dollars(cost)} a trial, against {dollars(best.cost_usd)}."
+        said.append(f"Of those, {name} costs the least: {dollars(cost)} a trial, against {dollars(best.cost_usd)}.")
     return said
 
 

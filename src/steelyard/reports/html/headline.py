@@ -1,6 +1,5 @@
 """The top of the page: the verdict in large type, and its reason."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -14,8 +13,9 @@ from steelyard.reports.text import count, duration, percent, plural
 from steelyard.verdicts.comparison import Comparison
 
 _MESSAGE_LENGTH = 200
-_END_OF_TITLE = re.compile(r"(?<=\.) |(?<=%\),) ")
-"""The end of a sentence, or of the clause that names the best target."""
+
+Paragraph = list[str]
+"""Its sentences."""
 
 
 class Headline(Struct):
@@ -30,11 +30,12 @@ class Headline(Struct):
 
 def of(report: Report) -> Headline:
     """The terminal's words, with their first sentence set apart."""
-    first, *others = *_paragraphs(report), *_why_unscored(report)
-    title, rest = _first_sentence(first)
+    (title, *rest), *others = filter(None, _paragraphs(report))
+    paragraphs = [" ".join(sentences) for sentences in (rest, *others) if sentences]
+    paragraphs += _why_unscored(report)
     verdict = None if report.ablation else report.gate  # that is of the shorter file, and the title is of the sections
     deciding = _deciding(report)
-    return Headline(title, list(filter(None, [rest, *others])), verdict, deciding[0].candidate if deciding else "")
+    return Headline(title, paragraphs, verdict, candidate=deciding[0].candidate if deciding else "")
 
 
 def _deciding(report: Report) -> list[Comparison]:
@@ -42,24 +43,21 @@ def _deciding(report: Report) -> list[Comparison]:
     return [compared for compared in report.comparisons if compared.gate and compared.gate == report.gate]
 
 
-def _first_sentence(text: str) -> tuple[str, str]:
-    """It, and the rest."""
-    first, *rest = _END_OF_TITLE.split(text, maxsplit=1)
-    return first, "".join(rest)
-
-
-def _paragraphs(report: Report) -> list[str]:
+def _paragraphs(report: Report) -> list[Paragraph]:
     if report.unchanged:
-        return [report.unchanged]
+        return [[report.unchanged]]
     if report.ablation:
-        return ablation.sentences(report.ablation)
+        return [[sentence] for sentence in ablation.sentences(report.ablation)]
     if report.ranking:
-        return [*_about_gates(report), ranking.sentence(report.ranking)]
+        return [_about_gates(report), ranking.clauses(report.ranking)]
     if len(report.comparisons) == 1:
-        return headline.sentences(report.comparisons[0])
-    if report.comparisons:
-        return _about_gates(report) or [headline.finding(compared) for compared in report.comparisons]
-    return list(_about_lone_target(report))
+        (compared,) = report.comparisons
+        return [headline.verdict_sentences(compared), headline.finding_sentences(compared)]
+    if not report.comparisons:
+        return [[sentence] for sentence in _about_lone_target(report)]
+    if report.gate:
+        return [_about_gates(report)]
+    return list(map(headline.finding_sentences, report.comparisons))
 
 
 def _why_unscored(report: Report) -> Iterator[str]:
@@ -72,17 +70,17 @@ def _why_unscored(report: Report) -> Iterator[str]:
             return
 
 
-def _about_gates(report: Report) -> list[str]:
+def _about_gates(report: Report) -> Paragraph:
     """The verdict over several candidates, with the reason of the first that got it."""
     deciding = _deciding(report)
     if not deciding:
         return []
     title = f"{gate.label(report.gate)} for {len(deciding)} of {plural(len(report.comparisons), 'candidate')}."
     first = deciding[0]
-    _, reason = _first_sentence(headline.verdict(first) or "")
-    if report.gate == "pass" or not reason:
+    _, *reasons = headline.verdict_sentences(first)
+    if report.gate == "pass" or not reasons:
         return [title]
-    return [title, f"{first.candidate} against {first.baseline}: {reason}"]
+    return [title, f"{first.candidate} against {first.baseline}:", *reasons]
 
 
 def _about_lone_target(report: Report) -> Iterator[str]:
