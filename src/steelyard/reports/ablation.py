@@ -228,7 +228,7 @@ def _proposal(findings: Findings) -> dict[str, Any]:
         "patch": findings.patch,
         "diff": findings.diff,
         "run": check and check.results.path,
-        "comparison": check and check.comparison,
+        "comparison": check and check.comparison.json_fields(),
     }
 
 

@@ -41,7 +41,7 @@ def _ending(ending: Ending) -> dict[str, Any]:
 
 
 def _comparison(report: Report, compared: Comparison) -> dict[str, Any]:
-    return msgspec.structs.asdict(compared) | triggers.comparison_fields(report, compared)
+    return compared.json_fields() | triggers.comparison_fields(report, compared)
 
 
 def _target(report: Report, name: str) -> dict[str, Any]:

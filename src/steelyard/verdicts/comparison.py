@@ -1,9 +1,11 @@
 """The one comparison: a pure function of two sets of trials and the gate's result on them."""
 
 import itertools
+from collections import defaultdict
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from steelyard.core.metrics import METRICS, Pairs
 from steelyard.core.plan import Plan
@@ -83,6 +85,14 @@ class Comparison(Struct, kw_only=True):
     """Of the skills, instructions and prompts."""
     divergences: list[Divergence]
     """For the cases that got worse the most."""
+    gate_result: GateResult
+    """Which pairs the figures rest on, and how wide their intervals must be."""
+
+    def json_fields(self) -> dict[str, object]:
+        """Its fields, without `gate_result`, which repeats others."""
+        fields = asdict(self)
+        del fields["gate_result"]
+        return fields
 
     @property
     def reached_nothing(self) -> bool:
@@ -139,7 +149,23 @@ def compare(baseline: Arm, candidate: Arm, pairing: Pairing, result: GateResult)
         differences=differences(baseline, candidate),
         diffs=text_changes(baseline, candidate),
         divergences=divergences(baseline, candidate, explained, result.first_repeat),
+        gate_result=result,
     )
+
+
+def changes_by_category(
+    baseline: Arm, candidate: Arm, pairing: Pairing, result: GateResult, metrics: list[str]
+) -> dict[str, dict[str, Change]]:
+    """By category, the changes of some metrics, on the pairs that the gate looked at."""
+    order = _looked_at(pairing, result, candidate.results.manifest.plan)
+    split = defaultdict(list)
+    for before, after in paired(baseline, candidate, order):
+        if after and after.category:
+            split[after.category].append((before, after))
+    return {
+        category: {name: change(name, pairs, result.confidence, repeated=False) for name in metrics}
+        for category, pairs in split.items()
+    }
 
 
 def _looked_at(pairing: Pairing, result: GateResult, plan: Plan) -> list[Pair]:

@@ -1,20 +1,19 @@
 """The figures of each category, which are shown when it is chosen."""
 
-from collections import defaultdict
+from collections import Counter
 
 from msgspec import Struct
 
 from steelyard.core.metrics import METRICS
-from steelyard.core.verdict import Confidence
+from steelyard.interop.results import pair
 from steelyard.reports.html import ranking_tables, tiles
 from steelyard.reports.html.tables import Section
 from steelyard.reports.html.tiles import TileRow
 from steelyard.reports.report import Report
 from steelyard.runs.results import Arm
 from steelyard.runs.totals import add_up
-from steelyard.verdicts.changes import Change, change
-from steelyard.verdicts.comparison import Comparison
-from steelyard.verdicts.pairing import paired
+from steelyard.verdicts.changes import Change
+from steelyard.verdicts.comparison import Comparison, changes_by_category
 from steelyard.verdicts.ranking import rank
 from steelyard.verdicts.rates import rates
 
@@ -34,51 +33,53 @@ class CategoryView(Struct):
 
 def of(report: Report) -> list[CategoryView]:
     """Those of a report, the largest first."""
-    split = _split(report.arms)
-    largest = sorted(split, key=lambda name: -sum(len(arm.by_pair) for arm in split[name].values()))
-    return [_view(report, name, split[name]) for name in largest[:_MOST_CATEGORIES]]
+    sizes = Counter(trial.category for arm in report.arms.values() for trial in arm.by_pair.values() if trial.category)
+    names = [name for name, _ in sizes.most_common(_MOST_CATEGORIES)]
+    if not names:
+        return []
+    if report.ranking:
+        return [CategoryView(name, ranking=_ranking(report, arms)) for name, arms in _split(report, names).items()]
+    if report.comparisons:
+        rows = [_changes(report, compared, names) for compared in report.comparisons]
+        return [CategoryView(name, [by_category[name] for by_category in rows]) for name in names]
+    return [CategoryView(name, [_totals(report, name, arms)]) for name, arms in _split(report, names).items()]
 
 
-def _split(arms: Arms) -> dict[str, Arms]:
+def _split(report: Report, names: list[str]) -> dict[str, Arms]:
     """By category, every target with only the trials of that."""
-    split: dict[str, Arms] = defaultdict(lambda: {label: Arm(arm.results, arm.name) for label, arm in arms.items()})
-    for label, arm in arms.items():
-        for pair, trial in arm.by_pair.items():
-            if trial.category:
-                split[trial.category][label].by_pair[pair] = trial
+    split = {name: {label: Arm(arm.results, arm.name) for label, arm in report.arms.items()} for name in names}
+    for label, arm in report.arms.items():
+        for place, trial in arm.by_pair.items():
+            if trial.category in split:
+                split[trial.category][label].by_pair[place] = trial
     return split
 
 
-def _view(report: Report, name: str, arms: Arms) -> CategoryView:
-    if report.ranking:
-        return CategoryView(name, ranking=_ranking(report, arms))
-    if report.comparisons:
-        return CategoryView(name, [_changes(compared, name, arms) for compared in report.comparisons])
+def _totals(report: Report, name: str, arms: Arms) -> TileRow:
     ((label, arm),) = arms.items()
-    totals = add_up(list(arm.by_pair.values()), planned=0)
-    return CategoryView(name, [tiles.of_target(totals, report.rates[label].categories.get(name))])
+    totals = add_up(arm.by_pair.values(), planned=0)
+    return tiles.of_target(totals, report.rates[label].categories.get(name))
 
 
 def _ranking(report: Report, arms: Arms) -> Section:
     manifest = report.results.manifest
-    ran = dict.fromkeys(pair for arm in arms.values() for pair in arm.by_pair)
+    ran = dict.fromkeys(place for arm in arms.values() for place in arm.by_pair)
     order = [(case, repeat) for case, repeat in ran if repeat <= manifest.plan.repeats]
     own_rates = {label: rates(arm) for label, arm in arms.items()}
     return ranking_tables.ranked(rank(arms, own_rates, order, could_stop=manifest.stops_early))
 
 
-def _changes(compared: Comparison, name: str, arms: Arms) -> TileRow:
-    """The pass rate is that of the table by category. The others are over all of the category's pairs."""
-    part = compared.categories.get(name)
-    if part is None:
-        return tiles.of_changes(compared, {"pass_rate": Change()})
-    candidate = arms[compared.candidate]
-    left_out = {entry.case for entry in compared.left_out}
-    pairs = paired(arms[compared.baseline], candidate, [pair for pair in candidate.by_pair if pair[0] not in left_out])
-    by_metric = {
-        metric: change(metric, pairs, Confidence(), repeated=False)
-        for metric in tiles.main_metrics(compared)
-        if METRICS[metric].category is None
-    }
-    by_metric["pass_rate"] = Change(part.baseline, part.candidate, part.pairs, part.delta, part.low, part.high)
-    return tiles.of_changes(compared, by_metric)
+def _changes(report: Report, compared: Comparison, names: list[str]) -> dict[str, TileRow]:
+    """By category. The pass rate is that of the table by category, whose intervals hold together."""
+    baseline = report.arms[compared.baseline]
+    candidate = report.arms[compared.candidate]
+    metrics = [metric for metric in tiles.main_metrics(compared) if METRICS[metric].category is None]
+    changes = changes_by_category(baseline, candidate, pair(baseline, candidate), compared.gate_result, metrics)
+    rows = {}
+    for name in names:
+        by_metric = {"pass_rate": Change()}
+        if part := compared.categories.get(name):
+            pass_rate = Change(part.baseline, part.candidate, part.pairs, part.delta, part.low, part.high)
+            by_metric = changes[name] | {"pass_rate": pass_rate}
+        rows[name] = tiles.of_changes(compared, by_metric)
+    return rows
