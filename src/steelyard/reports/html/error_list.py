@@ -41,7 +41,7 @@ def of(report: Report) -> list[CauseView]:
 
 def _view(cause: Cause, target: str, whose: str) -> CauseView:
     cases = list(dict.fromkeys(trial.case for trial in cause.trials))
-    heading = f"{plural(len(cause.trials), 'trial')}{whose} ({some(cases, _MOST_CASES)})"
+    heading = f"{plural(len(cause.trials), 'trial')}{whose}: {some(cases, _MOST_CASES)}"
     messages = list(dict.fromkeys(str(trial.error) for trial in cause.trials))
     shown = [clip(message, _MESSAGE_LENGTH) for message in messages[:_MOST_MESSAGES]]
     return CauseView(target, len(cause.trials), heading, shown, kind_of(cause.kind).remedy)

@@ -1,7 +1,7 @@
 // Links for the names of cases in the report's sentences and tables.
 // A name counts only where it stands as an item of a list, so a case named "1" makes no link of every 1.
 
-const BEFORE_NAME = /[:,] |\(| (?:in|of) /g;
+const BEFORE_NAME = /[:,] | (?:in|of) /g;
 const AFTER_NAME = /, | \(|\)|;|\.$| #\d| and [\d,]+ more| has a result| would settle|$/g;
 const LONGEST_UNBROKEN_NAME = 16;
 
