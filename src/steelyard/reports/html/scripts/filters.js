@@ -28,7 +28,7 @@ async function applyFilters() {
   const category = byId("category").value;
   const found = cases
     .filter((entry) => !category || entry.category === category)
-    .filter((entry) => !query || texts.get(entry).includes(query));
+    .filter((entry) => !query || texts.get(entry).some((text) => text.includes(query)));
 
   for (const button of byId("filters").children) {
     button.ariaPressed = button.value === chosenFilter;

@@ -28,6 +28,9 @@ async function unpack(block) {
   return new Response(stream).json();
 }
 
+// A text is a string, or from long_text.py the `text` that is left of one, with its whole `length`.
+const contentOf = (text) => text.text ?? text;
+
 // The trial behind a mark.
 async function stored({ block, place }) {
   if (!unpackedBlocks.has(block)) unpackedBlocks.set(block, unpack(block));
@@ -41,19 +44,21 @@ async function storedImage(hash) {
   return stored({ block, place });
 }
 
-// By case, all that a search looks through, in lower case.
+// By case, the texts that a search looks through, in lower case.
 function textsForSearch() {
   searchTexts ??= readTexts();
   return searchTexts;
 }
 
+// It keeps no block, so that a large run fits in memory.
 async function readTexts() {
-  const texts = new Map();
-  for (const entry of cases) {
-    const trials = await Promise.all(entry.cells.flat().map(stored));
-    const parts = [entry.name, entry.category, trials.map(textsOfTrial)].flat(Infinity);
-    const distinct = new Set(parts.map((part) => part?.text ?? part).filter((part) => typeof part === "string"));
-    texts.set(entry, [...distinct].join("\n").toLowerCase());
+  const texts = new Map(cases.map((entry) => [entry, [`${entry.name}\n${entry.category}`.toLowerCase()]]));
+  const owners = cases.flatMap((entry) => entry.cells.flat().map((mark) => ({ entry, mark })));
+  for (const [block, inBlock] of Map.groupBy(owners, ({ mark }) => mark.block)) {
+    const trials = await unpack(block);
+    for (const { entry, mark } of inBlock) {
+      texts.get(entry).push(textsOfTrial(trials[mark.place]).join("\n"));
+    }
   }
   return texts;
 }
@@ -61,5 +66,7 @@ async function readTexts() {
 function textsOfTrial(trial) {
   const ofCall = (call) => [call.name, call.values];
   const ofMessage = (message) => [message.parts, message.reasoning, message.calls?.map(ofCall)];
-  return [trial.warnings, trial.diff, trial.scores.map((score) => score.reason), trial.messages.map(ofMessage)];
+  const reasons = trial.scores.map((score) => score.reason);
+  const parts = [trial.warnings, trial.diff, reasons, trial.messages.map(ofMessage)].flat(Infinity);
+  return parts.filter((part) => part && !part.image).map((part) => contentOf(part).toLowerCase());
 }

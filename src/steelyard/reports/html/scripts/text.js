@@ -1,9 +1,7 @@
-// A text of a trial, from long_text.py: a string, or the `text` that is left of one with its whole `length`.
+// A text of a trial, folded if it is long.
 
 const FOLDED_FROM = 1500;
 const SHOWN_AT_EACH_END = 500;
-
-const contentOf = (text) => text.text ?? text;
 
 // A long text shows its start and its end, where a reply has its answer.
 function textBlock(text, foldedFrom = FOLDED_FROM) {
