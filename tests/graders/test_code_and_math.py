@@ -149,6 +149,14 @@ def test_mathematical_equality():
         ("3", r"\boxed{2} or \boxed{3}", "fail"),
         ("3", "The answer is not $3$.", "fail"),
         ("3", "The answer is 2 or 3.", "fail"),
+        ("3", r"It is not $\boxed{3}$.", "fail"),
+        ("3", r"$\boxed{3}$ is wrong.", "fail"),
+        ("3", r"\boxed{3}. Wait, that is wrong. The answer is 4.", "fail"),
+        ("4", r"\boxed{3}. Wait, that is wrong. The answer is 4.", "pass"),
+        ("3", r"\boxed{3}. Let me recompute to be sure. It holds.", "pass"),
+        ("3", r"\boxed{3 \text{ million}}", "fail"),
+        ("2500000", r"\boxed{2.5\,\text{million dollars}}", "pass"),
+        ("3", r"\boxed{3 \text{ miles}}", "pass"),
         ("3", r"\boxed{3", "fail"),
         ("[2, 5)", r"\boxed{(2, 5)}", "fail"),
         ("3", "", "fail"),
@@ -159,6 +167,13 @@ def test_mathematical_equality():
     ]
     got = trials([(math(gold), reply) for gold, reply, _ in expected])
     assert [trial.outcome for trial in got] == [outcome for _, _, outcome in expected]
+
+
+def test_a_scale_that_the_question_asks_for_is_a_unit():
+    pytest.importorskip("math_verify")
+    case = Case("people", "How many million live there?", [math("3")])
+    result = run([case], {"t": lambda prompt: r"\boxed{3 \text{ million}}"}, artifact=False, isolate=False)
+    assert result["t"].trials[0].outcome == "pass"
 
 
 def test_a_comparison_without_end_is_an_error_and_the_next_one_works():

@@ -19,6 +19,7 @@ from pathlib import Path
 from steelyard.core.errors import TrialError, missing_extra
 from steelyard.core.grader import Evidence, Grader, Verdict
 from steelyard.core.secrets import clip
+from steelyard.graders import scales
 from steelyard.graders.arguments import Text, texts
 from steelyard.graders.latex import final_expression, last_boxes
 from steelyard.graders.offload import in_background
@@ -27,6 +28,7 @@ from steelyard.host.threads import in_thread
 _CPU_SECONDS = 5
 _PROGRAM = Path(__file__).with_name("programs") / "compare_math.py"
 _SPACING = re.compile(r"\s|\\[,;! ]|\\left\b|\\right\b")
+_SCALE_AS_TEXT = re.compile(rf"(?<=\d)[\s\\,;~]{{0,6}}\\(?:text|mathrm|mbox)\{{ *({scales.SCALE})[a-z ]{{0,30}}\}}")
 
 
 class _Comparer:
@@ -96,6 +98,17 @@ async def _math(accepted: tuple[str, ...], evidence: Evidence) -> Verdict:
     if not given:
         return False, f"found no answer, expected {wanted}"
     is_written_alike = _SPACING.sub("", given) in [_SPACING.sub("", expected) for expected in accepted]
-    if is_written_alike or await in_thread(lambda: _comparer.equal(accepted, given)):
+    if is_written_alike or await in_thread(lambda: _is_equal(accepted, given, evidence)):
         return True, f"read {clip(given)}"
     return False, f"read {clip(given)}, expected {wanted}"
+
+
+def _is_equal(accepted: tuple[str, ...], given: str, evidence: Evidence) -> bool:
+    """math-verify would drop the "million" of `3 \\text{ million}` as a unit, which it is only where that was asked."""
+
+    def multiplied(scale: re.Match[str]) -> str:
+        factor = scales.factor(scale[1])
+        return "" if factor in scales.asked_in(scales.question_of(evidence)) else rf" \times ({factor})"
+
+    amounts = [_SCALE_AS_TEXT.sub(multiplied, expected) for expected in accepted]
+    return _comparer.equal(amounts, _SCALE_AS_TEXT.sub(multiplied, given))

@@ -58,7 +58,7 @@ def _answer(accepted: tuple[str, ...], evidence: Evidence, near: Near | None = N
     reply = assistant(evidence.output).content.strip()
     if reply in accepted:
         return True, f"read {_shown(reply)}"
-    question = _question(evidence)
+    question = scales.question_of(evidence)
     last_read = ""
     for expected in accepted:
         reading = _read(reply, expected, question, near)
@@ -77,11 +77,6 @@ def _shown(text: str) -> str:
     """What was read, for a reason. Several words are put in quotes."""
     text = clip(text.removesuffix(".") or text)
     return f'"{text}"' if " " in text else text
-
-
-def _question(evidence: Evidence) -> str:
-    """All that the target was told, which may say in what unit to answer."""
-    return "\n".join(message.content for message in evidence.transcript if message.role in ("system", "user"))
 
 
 def _read(reply: str, written: str, question: str, near: Near | None) -> Reading | None:

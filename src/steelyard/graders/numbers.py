@@ -47,7 +47,8 @@ _TWO_UNKNOWNS = re.compile(r"[a-z]\d? ?= ?[-\d./]+(?:,|,? and) [a-z]\d? ?= ?[-\d
 # The words just before a number
 _CONTEXT_CHARS = 40
 _DENIAL_BEFORE = re.compile(
-    rf"(?:\bnot|n't|\bnever|\bcannot|\bthan|\bbefore|^(?:at least|at most)|[<>≠≤≥±]|{languages.DENIAL_BEFORE})"
+    rf"(?:\bnot|n't|\bnever|\bcannot|\bthan|\bbefore|\banything but|^(?:at least|at most)|[<>≠≤≥±]"
+    rf"|{languages.DENIAL_BEFORE})"
     r"(?: (?:be|equal|have|cost|to|exactly|think|it|is|it's))* ?$"
     r"|\bdid(?: not|n't) [a-z]+ (?:in|on) $"
 )

@@ -11,6 +11,7 @@ _TRUTH_WORDS = {"yes", "no", "true", "false"}
 # Words that keep a statement from being a plain answer
 DOUBT = re.compile(
     r"\b(?:not|no|never|neither|nor|or|either|cannot|unless|if|whether|wrong|incorrect|mistake)\b|n't|\?"
+    r"|\b(?:unlikely|used) to be $|\bi doubt\b[^,;]*$"
 )
 FOREIGN_DOUBT = re.compile(rf" ?(?:{languages.OR}|{languages.DENIAL_AFTER})")
 _HEDGE = re.compile(r"\b(?:or|maybe|perhaps|possibly|actually)\b")

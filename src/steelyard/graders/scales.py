@@ -4,6 +4,8 @@ import math
 import re
 from fractions import Fraction
 
+from steelyard.core.grader import Evidence
+
 _WORDS: dict[Fraction | int, str] = {
     Fraction(1, 1000): "thousandths",
     Fraction(1, 100): "hundredths",
@@ -61,6 +63,11 @@ def factor(scales: str) -> Fraction | int:
 
 def _factor_of(scale: str) -> Fraction | int:
     return next(factor for pattern, factor in _PATTERNS if re.fullmatch(pattern, scale))
+
+
+def question_of(evidence: Evidence) -> str:
+    """All that the target was told, which may say in what unit to answer."""
+    return "\n".join(message.content for message in evidence.transcript if message.role in ("system", "user"))
 
 
 def asked_in(question: str) -> set[Fraction | int]:
