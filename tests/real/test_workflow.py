@@ -82,6 +82,15 @@ def test_the_workflow_fails_with_the_gate(server, project):
     assert "Gate failed" in job_summary(server, "Compare", code=1)
 
 
+def test_the_workflow_gates_a_suite_that_has_no_gate(server, project):
+    suite = Path("project/suite.toml")
+    suite.write_text(suite.read_text().partition("[gate]")[0])
+    commit("project")
+    edit_the_skill()
+    server.script = lambda request: good_subject(request) if b"within 60" in request.raw else "Not a subject."
+    assert "Gate failed" in job_summary(server, "Compare", code=1)
+
+
 def test_the_workflow_skips_the_paid_step_for_a_fork_or_dependabot_and_says_so(server, project):
     edit_the_skill()
     text = job_summary(server, "Weigh", "Compare", key="", gets_secrets="false")

@@ -80,7 +80,7 @@ jobs:
           # No --out: only a run in the runs folder becomes history.
           tag="job-$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
           status=0
-          steelyard run suite.toml --against "$BASE" --max-cost 2 --tag "$tag" || status=$?
+          steelyard run suite.toml --against "$BASE" --check --max-cost 2 --tag "$tag" || status=$?
           run=$(echo "${STEELYARD_RUNS_DIR/#\~/$HOME}"/*-"$tag"-*)
           if [ "$status" -eq 2 ]; then
             summarize "The comparison could not start. The log of the Compare step says why."
