@@ -61,8 +61,8 @@ class Prepared(Struct):
 class TrialSink(Protocol):
     """Takes the trials that an executor has finished."""
 
-    def recordings(self, pair: Pair) -> dict[str, bytes]:
-        """The recordings of a pair's saved trials, by target."""
+    def recordings(self, pair: Pair, known: Mapping[str, bytes] = {}) -> dict[str, bytes]:
+        """The recordings of a pair's saved trials, by target. `known` is an earlier answer, which spares reading."""
 
     def save(self, trial: Trial, files: Files, recording: bytes | None = None) -> bool:
         """Store a trial, its evidence and its recording. False means that no further trial should start."""

@@ -1,7 +1,11 @@
 """The lines of `trials.jsonl`, in any format."""
 
+from array import array
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -40,3 +44,32 @@ class LineReader:
 
     def _upgraded(self, line: bytes) -> migration.Document:
         return migration.upgrade_trial(msgspec.json.decode(line), self._had_workspaces)
+
+
+class LinesByTarget:
+    """Finds one target's lines in a run's folder. The whole file is read once, however many targets are asked for."""
+
+    def __init__(self, folder: Path, reader: LineReader) -> None:
+        self._path = folder / folders.TRIALS
+        self._reader = reader
+        self._offsets: defaultdict[str, array[int]] = defaultdict(partial(array, "q"))
+        self._indexed_bytes = 0
+
+    def of(self, target: str) -> Iterator[bytes]:
+        """A target's readable lines, in their order."""
+        if not self._path.exists():
+            return
+        with self._path.open("rb") as file:
+            self._index_new_lines(file)
+            for offset in self._offsets[target]:
+                file.seek(offset)
+                yield file.readline()
+
+    def _index_new_lines(self, file: BinaryIO) -> None:
+        file.seek(self._indexed_bytes)
+        for line in file:
+            if trial := self._reader.summary(line):
+                self._offsets[trial.target].append(self._indexed_bytes)
+            elif not line.endswith(b"\n"):  # it may be whole the next time
+                return
+            self._indexed_bytes += len(line)

@@ -141,8 +141,10 @@ class LocalExecutor:
         return await self._runner.run(target, pair, position, recordings)
 
     async def run_round(self, round_: Round, sink: TrialSink) -> None:
+        recordings: dict[str, bytes] = {}
         for target in round_.targets:
-            recordings = sink.recordings(round_.pair) if self._shares else {}
+            if self._shares:
+                recordings = sink.recordings(round_.pair, known=recordings)
             finished = await self._runner.run(target, round_.pair, round_.position, recordings)
             if finished.trial.error and self._control and (fault := self.judges.fault()):
                 self._control.stop("fault", fault)

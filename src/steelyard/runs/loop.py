@@ -1,7 +1,7 @@
 """The one run loop: ask the schedule for rounds, have the executor run them, and save each trial."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from steelyard.core.options import Options
 from steelyard.core.trial import Files, Pair, Trial
@@ -131,9 +131,9 @@ class Loop:
         """See `TrialSink`."""
         return trial.error is not None or (self._cap is not None and self._cap.is_surprised_by(trial))
 
-    def recordings(self, pair: Pair) -> dict[str, bytes]:
+    def recordings(self, pair: Pair, known: Mapping[str, bytes] = {}) -> dict[str, bytes]:
         """See `TrialSink`."""
-        return self._store.recordings(pair)
+        return self._store.recordings(pair, known)
 
     def save(self, trial: Trial, files: Files, recording: bytes | None = None) -> bool:
         """See `TrialSink`."""

@@ -16,7 +16,7 @@ from steelyard.core.manifest import Ending, Manifest, TargetManifest
 from steelyard.core.texts import Texts
 from steelyard.core.trial import Files, Pair, Trial, TrialSummary
 from steelyard.runs import folders, packing
-from steelyard.runs.lines import LineReader, stored_lines
+from steelyard.runs.lines import LineReader, LinesByTarget, stored_lines
 from steelyard.runs.totals import Totals, add_up
 
 
@@ -102,6 +102,7 @@ class Results(Mapping[str, Arm]):
         self.sound_bytes = 0
         """Where the last readable line ended when the run was opened."""
         self._arms = {name: Arm(self, name) for name in manifest.targets}
+        self._lines_by_target: LinesByTarget | None = None
         self._planned: list[Pair] = []
         """The planned order, if it was asked for before the first trial."""
         self.is_packed = manifest.plan.size * len(manifest.targets) >= packing.PACKED_FROM
@@ -192,7 +193,7 @@ class Results(Mapping[str, Arm]):
     ) -> Iterator[Trial]:
         """The whole trials that count, in the order in which they ended, read as they are needed."""
         outdated = Counter(trial.id for arm in self.values() for trial in arm.replaced)
-        for line in itertools.chain(stored_lines(self.path), self.unsaved):
+        for line in itertools.chain(self._stored_lines(target), self.unsaved):
             found = self.reader.summary(line)
             if found is None or found.target not in self._arms:
                 continue
@@ -204,6 +205,13 @@ class Results(Mapping[str, Arm]):
                 outdated[found.id] -= 1
             else:
                 yield self.reader.trial(line)
+
+    def _stored_lines(self, target: str | None) -> Iterator[bytes]:
+        """The lines on disk among which a target's are. With two targets, an index would save nothing."""
+        if target is None or self.path is None or len(self) <= 2:
+            return stored_lines(self.path)
+        self._lines_by_target = self._lines_by_target or LinesByTarget(self.path, self.reader)
+        return self._lines_by_target.of(target)
 
     def evidence(self, trial: Trial) -> Files:
         """A trial's files, by relative path. Links, and folders outside the run, are not read."""

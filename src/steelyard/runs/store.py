@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -107,12 +107,13 @@ class Store:
         self._flush()
         return trial
 
-    def recordings(self, pair: Pair) -> dict[str, bytes]:
-        """The sound recordings of a pair's trials, by target."""
+    def recordings(self, pair: Pair, known: Mapping[str, bytes]) -> dict[str, bytes]:
+        """The sound recordings of a pair's trials, by target. Those that are `known` are not read again."""
         found = {}
-        for target, arm in self.results.items():
-            trial = arm.by_pair.get(pair)
-            if trial and (recording := self._recordings.read(trial)):
+        for target in self.results:
+            if target in known:
+                found[target] = known[target]
+            elif (trial := self.results[target].by_pair.get(pair)) and (recording := self._recordings.read(trial)):
                 found[target] = recording
         return found
 
