@@ -10,6 +10,7 @@ import pytest
 
 from steelyard import Case, Model, UsageError, compare, open_run, run
 from steelyard.graders import answer, rubric
+from steelyard.runs import history_search
 
 from support.cli import echo, numbered_cases, steelyard
 from support.server import Say, Server
@@ -211,6 +212,17 @@ def test_a_run_that_was_killed_as_it_copied_history_resumes_to_the_same_trials(p
     assert (resumed.gate, project.asked) == ("pass", (0, 30))
     assert origins(resumed) == origins(whole)
     assert resumed["old"].replaced == []
+
+
+def test_a_very_large_suite_reads_older_runs_only_for_what_it_lacks_and_to_compare(project, monkeypatch):
+    monkeypatch.setattr(history_search, "_CASES_COMPARED", 2)
+    date = age(project.record(repeats=1), 3)
+    project.record(CASES[:6], repeats=1)
+    result = project.gate(repeats=1)
+    from_older = {case for (case, _), trial in result["old"].by_pair.items() if date in trial.details.history.recorded}
+    assert {"c6", "c7", "c8", "c9"} <= from_older
+    assert len(from_older) <= 6
+    assert project.asked == (0, 10)
 
 
 def test_the_command_line_finds_history_too(server):

@@ -1,4 +1,4 @@
-"""Options that are given only when a run is resumed take effect, or are refused."""
+"""What a resumed run makes of new options, and of the lines that it has."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from steelyard import Case, Model, UsageError, run
 from steelyard.graders import answer
 
 from support.cli import echo
+from support.server import fail
 
 CASES = [Case(f"c{n}", f"say {n}", [answer(n)]) for n in range(2)]
 
@@ -28,3 +29,16 @@ def test_what_a_run_can_only_have_from_its_start_is_refused(resume):
 
 def test_another_pass_at_is_reported(resume):
     assert "pass@2" in resume(pass_at=2).render()
+
+
+def test_each_of_many_targets_has_the_trials_that_count(server):
+    targets = {name: Model(f"openai/{name}", server.url) for name in "abc"}
+    server.script = lambda request: fail(400) if request.prompt == "say 1" else echo(request)
+    run(CASES, targets, out="r")
+    server.script = echo
+    result = run(CASES, targets, out="r", resume=True)
+    with open("r/trials.jsonl", "a") as file:
+        file.write('{"case":"c1","target":"a"')
+    for name, arm in result.items():
+        assert arm.trials == [trial for trial in result.trials() if trial.target == name]
+        assert [trial.outcome for trial in arm.trials] == ["pass", "pass"]

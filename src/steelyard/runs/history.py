@@ -54,9 +54,9 @@ class History:
             return
         plan = manifest.plan
         places = self._place(found)
-        earlier = found[0].source.arm.results.manifest.plan
-        if len(places) < plan.size and options.seed is None and earlier.cases == plan.cases:
-            plan = replace(plan, seed=earlier.seed)
+        earlier_seed = found[0].source.seed
+        if len(places) < plan.size and options.seed is None and earlier_seed is not None:
+            plan = replace(plan, seed=earlier_seed)
         first_pairs = list(itertools.islice(plan.pairs(), _FIRST_PAIRS))
         if self._needs_a_look_at_the_model(found):
             places.pop(first_pairs[0], None)

@@ -2,13 +2,15 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from steelyard.core.attempt import now
 from steelyard.core.details import Inputs, Origin
@@ -20,8 +22,8 @@ from steelyard.core.version import VERSION
 from steelyard.runs import folders
 from steelyard.runs.drift import Levels, Observed
 from steelyard.runs.executor import Executor
-from steelyard.runs.loading import load, read_manifest
-from steelyard.runs.results import Arm
+from steelyard.runs.loading import load_trials, read_manifest
+from steelyard.runs.results import Arm, Results
 
 _FORGOTTEN = ".history-cleared"
 """A file in the runs folder, with the time up to which history is forgotten."""
@@ -29,6 +31,8 @@ _MOST_RUNS = 100
 _LEAST_TRIALS_READ = 5000
 _PLENTY = 50_000
 """So many trials leave no room for luck, so older runs are not read once they also cover the plan."""
+_CASES_COMPARED = 10_000
+"""Of the cases that have all the trials they need, older runs are read for so many, to see whether the runs agree."""
 _COMPARED = ("mean_score", "input_tokens", "output_tokens")
 _CONTRADICTION = 2.7
 """The standard errors by which older trials must differ from newer ones, to be dropped."""
@@ -40,6 +44,8 @@ class Source(Struct, frozen=True, eq=False):
     arm: Arm
     target_inputs: Inputs
     check_inputs: Inputs
+    seed: int | None
+    """That of its run's order, if the run had the present cases."""
 
 
 class StoredTrial(Struct, frozen=True, gc=False):
@@ -66,6 +72,8 @@ class HistorySearch:
         self._executor = executor
         self._name = name
         self._trials_read = 0
+        self._spare_cases: set[str] = set()
+        """Those whose older trials are not wanted."""
 
     def find(self, days: float) -> list[StoredTrial]:
         """Those of the last so many days: newest first, each once, and none that newer ones contradict."""
@@ -79,10 +87,19 @@ class HistorySearch:
             for stored in itertools.chain.from_iterable(map(self._usable, arms)):
                 if is_recent(stored.origin.recorded):
                     found.setdefault(stored.origin.trial, stored)
-            arms[0].results.release()
+            _release(arms[0].results)
             if self._trials_read >= max(_LEAST_TRIALS_READ, 4 * size) or len(found) >= max(_PLENTY, size):
                 break
+            self._note_spare_cases(found.values())
+        self._spare_cases = set()
         return _consistent(sorted(found.values(), key=attrgetter("origin.recorded"), reverse=True))
+
+    def _note_spare_cases(self, found: Collection[StoredTrial]) -> None:
+        if len(found) <= _CASES_COMPARED:
+            return
+        counts = Counter(stored.trial.case for stored in found)
+        covered = [case for case, count in counts.items() if count >= self._manifest.plan.repeats]
+        self._spare_cases = set(covered[_CASES_COMPARED:])
 
     def _runs(self, oldest: datetime) -> Iterator[list[Arm]]:
         """The target, as each recent run had it under any names."""
@@ -111,19 +128,28 @@ class HistorySearch:
         baseline = stored.plan.targets[0]
 
         def is_needed(trial: TrialSummary) -> bool:
-            """Of other targets' trials, those that name an input, or the origin of replies that they passed on."""
+            """Beside the target's own trials, those that name an input, or the origin of replies passed on."""
             self._trials_read += 1
-            may_have_passed_on = trial.target == baseline and trial.details.reused
-            return trial.target in names or may_have_passed_on or trial.details.check_inputs is not None
+            if trial.details.check_inputs is not None:
+                return True
+            if trial.case in self._spare_cases:
+                return trial.target in names and trial.details.target_inputs is not None
+            return trial.target in names or (trial.target == baseline and trial.details.reused)
 
-        results = load(folder, is_needed)
+        if stored.plan.cases == self._manifest.plan.cases:
+            stored.plan = replace(stored.plan, cases=self._manifest.plan.cases)  # one copy of each id
+        results = load_trials(folder, stored, is_needed)
         return [results[name] for name in names]
 
     def _usable(self, arm: Arm) -> Iterator[StoredTrial]:
-        source = Source(arm, arm.inputs(), arm.results.check_inputs())
+        plan = arm.results.manifest.plan
+        seed = plan.seed if plan.cases == self._manifest.plan.cases else None
+        source = Source(arm, arm.inputs(), arm.results.check_inputs(), seed)
         python_is_unchanged = not self._executor.changed_inputs(None, source.check_inputs)
         for trial in arm.by_pair.values():
-            if trial.error or trial.details.lost_evidence or not self._was_given_the_same(arm, trial):
+            if trial.error or trial.details.lost_evidence or trial.case in self._spare_cases:
+                continue
+            if not self._was_given_the_same(arm, trial):
                 continue
             if (python_is_unchanged or not trial.hashes.python) and (origin := _origin(arm, trial)):
                 yield StoredTrial(source, trial, origin)
@@ -137,6 +163,14 @@ class HistorySearch:
         if target.own_keys is None and arm.manifest.own_keys is None:
             return stored_key == key
         return arm.manifest.keys_alone.of_case(trial.case, stored_key) == target.keys_alone.of_case(trial.case, key)
+
+
+def _release(results: Results) -> None:
+    """Free all that a searched run holds for each case. Its whole trials can still be read."""
+    results.release()
+    results.manifest.plan = replace(results.manifest.plan, cases=[])
+    for target in results.manifest.targets.values():
+        target.own_keys = None
 
 
 def _is_the_same(stored: TargetManifest, wanted: TargetManifest) -> bool:
@@ -183,10 +217,11 @@ def _consistent(found: list[StoredTrial]) -> list[StoredTrial]:
     kept: list[StoredTrial] = []
     models = Observed()
     newer = Levels(_COMPARED)
+    comparable = _cases_of_several_times(found)
     for _, group in itertools.groupby(found, key=attrgetter("origin.recorded")):
         older = list(group)
-        trials = [stored.trial for stored in older]
-        observed = Observed.of(trials)
+        observed = Observed.of(stored.trial for stored in older)
+        trials = [stored.trial for stored in older if stored.trial.case in comparable]
         levels = Levels(_COMPARED, trials)
         if models.change_to(observed) or any(abs(levels.z_from(newer, name)) > _CONTRADICTION for name in _COMPARED):
             break
@@ -194,3 +229,8 @@ def _consistent(found: list[StoredTrial]) -> list[StoredTrial]:
         newer.add(trials)
         models = models.union(observed)
     return kept
+
+
+def _cases_of_several_times(found: list[StoredTrial]) -> set[str]:
+    one_time = {stored.trial.case: stored.origin.recorded for stored in found}
+    return {stored.trial.case for stored in found if stored.origin.recorded != one_time[stored.trial.case]}

@@ -47,9 +47,14 @@ def read_ending(folder: Path) -> Ending | None:
         return msgspec.json.decode(data, type=Ending)
 
 
-def load(folder: Path, is_wanted: Callable[[TrialSummary], bool] = lambda trial: True) -> Results:
+def load(folder: Path) -> Results:
     """Read a run folder. A torn last line is left out; other unreadable lines are listed in `damaged`."""
-    results = Results(read_manifest(folder), folder)
+    return load_trials(folder, read_manifest(folder), lambda trial: True)
+
+
+def load_trials(folder: Path, manifest: Manifest, is_wanted: Callable[[TrialSummary], bool]) -> Results:
+    """`load`, for a run whose manifest has been read, and for some of its trials."""
+    results = Results(manifest, folder)
     results.ending = read_ending(folder)
     case_ids = {case: case for case in results.manifest.plan.cases}
     shared: Callable[[Any], Any] = functools.lru_cache(4096)(lambda value: value)  # one copy of what repeats

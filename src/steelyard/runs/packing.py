@@ -11,9 +11,9 @@ from typing import Any, cast
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from steelyard.core.details import Details
+from steelyard.core.details import Details, Origin
 from steelyard.core.identity import CaseKey, Hashes
 from steelyard.core.trial import Outcome, Pair, Score, Stop, TrialId, TrialSummary
 from steelyard.core.usage import Metrics
@@ -72,6 +72,8 @@ class _Own(Struct, array_like=True, gc=False):
     case_key: tuple[Any, ...]
     position: int | None
     recording_at: int | None
+    origin: str | None
+    """`details.history.trial`. Without it, the details of most trials from history are the same."""
 
 
 _decode_own = msgspec.msgpack.Decoder(_Own).decode
@@ -115,7 +117,8 @@ class _PackedSummary(Struct, frozen=True, gc=False):
 
     @property
     def details(self) -> Details:
-        return _decode_details(self.encoded_details)
+        details = _decode_details(self.encoded_details)
+        return _with_origin(details, _decode_own(self.encoded_own).origin) if details.history else details
 
     @property
     def metrics(self) -> Metrics:
@@ -157,7 +160,9 @@ def packed(trial: TrialSummary, pair: Pair) -> TrialSummary:
         bool(trial.steps),
     )
     steps = list(map(astuple, trial.steps))
-    own = _Own(astuple(trial.metrics), steps, astuple(trial.hashes.case_key), trial.position, trial.recording_at)
+    origin = trial.details.history.trial if trial.details.history else None
+    case_key = astuple(trial.hashes.case_key)
+    own = _Own(astuple(trial.metrics), steps, case_key, trial.position, trial.recording_at, origin)
     try:
         summary = _PackedSummary(
             pair,
@@ -165,8 +170,14 @@ def packed(trial: TrialSummary, pair: Pair) -> TrialSummary:
             _one_copy(common),
             _encode(own),
             _one_copy(_encode(trial.scores)),
-            _one_copy(_encode(trial.details)),
+            _one_copy(_encode(_with_origin(trial.details, None))),
         )
     except (OverflowError, TypeError):  # a number past 64 bits, or an object of the user's among the details
         return trial
     return cast(TrialSummary, summary)
+
+
+def _with_origin(details: Details, origin: str | None) -> Details:
+    if details.history is None:
+        return details
+    return replace(details, history=Origin(origin or "", details.history.recorded))

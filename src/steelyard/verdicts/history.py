@@ -42,9 +42,9 @@ class UsedHistory:
     def check_drift(self, pairs: Pairs, metrics: Collection[str]) -> None:
         """Take note of these fresh pairs."""
         self._fresh += [baseline for baseline, _ in pairs if baseline]
-        then = Levels(metrics, self.trials)
-        now = Levels(metrics, self._fresh)
-        rises = {name: now.z_from(then, name) for name in metrics}
+        cases = {trial.case for trial in self._fresh}
+        earlier = [trial for trial in self.trials if trial.case in cases]
+        rises = {name: Levels([name], self._fresh).z_from(Levels([name], earlier), name) for name in metrics}
         self.drifted = {name for name, z in rises.items() if (-z if METRICS[name].unit == "rate" else z) > _DRIFT}
 
     def trials_run(self, places: Iterable[Pair]) -> int:
