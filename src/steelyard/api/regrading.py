@@ -21,6 +21,7 @@ from steelyard.reports import regraded
 from steelyard.runs.regrade import regrading, replays_of, stored_judge
 from steelyard.runs.results import Results
 from steelyard.suites.labels import read_labels
+from steelyard.suites.stored_layouts import checks_for
 from steelyard.suites.suite import Suite
 from steelyard.verdicts.agreement import Agreement, Labelled, agreement, attach
 
@@ -95,6 +96,7 @@ def _checks(source: Results, checks: Checks, choice: SuiteChoice) -> Suite:
         run = source.path or source.manifest.id
         raise UsageError(f"{run} was not run from a file; name the suite: steelyard grade {run} SUITE")
     if isinstance(checks, str | Path):
-        return read(Path(checks), choice, stored_judge(source), needed=source.manifest.plan.cases).suite({})
+        file = read(Path(checks), choice, stored_judge(source), needed=source.manifest.plan.cases)
+        return checks_for(source.manifest, file)
     suite = suite_of(checks, choice, needs_targets=False)
     return replace(suite, judge=choice.judge.resolve(stored_judge(source), choice.overrides))
