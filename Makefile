@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock --editable
 
+# uv then trusts the certificates that pip does, so that it works behind a company's proxy.
+export UV_TLS_CA_STORE ?= system,bundled
+
 .PHONY: demo test lint lock
 
 # Exit code 1 is a verdict too: the gate failed. `make demo MODEL=ollama/qwen3:8b` asks another model.
