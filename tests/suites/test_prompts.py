@@ -226,3 +226,13 @@ def test_a_template_wraps_a_prompt_each_time_that_it_is_asked(server):
     file = write("suite.toml", '[cases.sum]\nprompt = "1 + 1?"\nasks = 2\nexpect.answer = 2')
     steelyard("run", file, "--prompt", "Be brief. {{prompt}}", *server.flags)
     assert [request.prompt for request in server.requests] == ["Be brief. 1 + 1?"] * 2
+
+
+def test_a_regrade_expects_each_answer_as_its_prompt_showed_the_options(server):
+    server.script = lambda request: "B" if "B. Oslo" in request.prompt else "Oslo"
+    write("rows.jsonl", [{"question": "Where?", "choices": ["Bergen", "Oslo"], "answer": 1}])
+    prompts = ["--prompt", "{{question}}", "--prompt", "{{question}} {{choices | join(' or ')}}"]
+    steelyard("run", "rows.jsonl", *prompts, "--out", "out", *server.flags)
+    regraded = steelyard("grade", "out", *prompts[:2], "--json").json
+    assert [target["passed"] for target in regraded["targets"].values()] == [1, 1]
+    assert regraded["comparisons"][0]["pairs"] == 1

@@ -337,3 +337,16 @@ def test_each_side_has_its_own_version_of_what_a_hook_reaches_indirectly(server)
         write(f"app/{name}", "new")
     seen = read_by_each_side(server, names, file, "--against", "main")
     assert seen == ["old|old|old|old|new", "new|new|new|new|new"]
+
+
+def test_each_side_s_answer_is_expected_as_its_prompt_shows_the_options(server):
+    server.script = lambda request: "B" if "B. Oslo" in request.prompt else "Oslo"
+    write("rows.jsonl", [{"question": "Where?", "choices": ["Bergen", "Oslo"], "answer": 1}])
+    template = 'cases_from = "rows.jsonl"\nevery_case.prompt = "{}"'
+    write("suite.toml", template.format("{{question}} {{choices | join(' or ')}}"))
+    commit()
+    file = write("suite.toml", template.format("{{question}}"))
+    done = steelyard("run", file, "--against", "main", "--json", "--out", "out", *server.flags)
+    assert {trial["output"]: trial["outcome"] for trial in trials("out")} == {"Oslo": "pass", "B": "pass"}
+    assert done.json["comparisons"][0]["pairs"] == 1
+    assert "no outcome changed" in steelyard("grade", "out").stdout
