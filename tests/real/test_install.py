@@ -20,7 +20,15 @@ def test_the_bundled_suites_and_the_report_work(server, source):
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["targets"]["openai/mock"]["trials"] == 29
     assert "</html>" in installed(source, "show", "latest", "--format", "html").stdout
-    assert installed(source, "init").returncode == 0
+
+
+@pytest.mark.parametrize("source", ["from-wheel", "from-git"])
+def test_the_command_that_init_prints_runs(server, source, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", server.root)
+    _, _, arguments = installed(source, "init").stdout.partition("steelyard ")
+    done = installed(source, *arguments.split())
+    assert done.returncode == 0, done.stderr
+    assert "95% interval" in done.stdout
 
 
 def test_the_base_install_is_small():
