@@ -8,10 +8,12 @@ from steelyard.reports.report import Report
 from steelyard.reports.text import TitledTable, percent, shortened
 from steelyard.verdicts.breakdown import Part
 from steelyard.verdicts.comparison import Comparison
-from steelyard.verdicts.rates import Rates
+from steelyard.verdicts.rates import CheckScore, PassRate, Rates
 
 _NAME_WIDTH = 60
 JOINT = "the intervals hold together at 95%"
+CATEGORY_HEADER = ["", "passed", "pass rate", "interval"]
+CHECK_HEADER = ["", "trials", "score", "interval"]
 
 
 def sections(report: Report) -> list[TitledTable]:
@@ -64,17 +66,21 @@ def _mark(part: Part) -> str:
 
 def _of_target(rates: Rates) -> Iterator[TitledTable]:
     if len(rates.categories) > 1:
-        rows = [
-            [name, f"{rate.passed:,}/{rate.trials:,}", percent(rate.pass_rate), between(rate.low, rate.high)]
-            for name, rate in rates.categories.items()
-        ]
-        yield f"By category ({JOINT})", [["", "passed", "pass rate", "interval"], *rows]
+        rows = [category_row(name, rate) for name, rate in rates.categories.items()]
+        yield f"By category ({JOINT})", [CATEGORY_HEADER, *rows]
     if len(rates.checks) > 1:
-        rows = [
-            [shortened(name, _NAME_WIDTH), f"{check.trials:,}", percent(check.score), between(check.low, check.high)]
-            for name, check in rates.checks.items()
-        ]
-        yield f"By check ({JOINT})", [["", "trials", "score", "interval"], *rows]
+        rows = [check_row(name, check) for name, check in rates.checks.items()]
+        yield f"By check ({JOINT})", [CHECK_HEADER, *rows]
+
+
+def category_row(name: str, rate: PassRate) -> list[str]:
+    """The cells of one category of a lone target."""
+    return [name, f"{rate.passed:,}/{rate.trials:,}", percent(rate.pass_rate), between(rate.low, rate.high)]
+
+
+def check_row(name: str, check: CheckScore) -> list[str]:
+    """The cells of one check of a lone target."""
+    return [shortened(name, _NAME_WIDTH), f"{check.trials:,}", percent(check.score), between(check.low, check.high)]
 
 
 def between(low: float, high: float) -> str:

@@ -5,7 +5,7 @@ from steelyard.reports.html import plots
 from steelyard.reports.html.change_table import are_scores_comparable
 from steelyard.reports.html.tables import CHANGE_COLUMN, CHANGE_LABELS, Row, Section
 from steelyard.reports.report import Report
-from steelyard.reports.text import percent
+from steelyard.reports.text import percent, short_names
 from steelyard.verdicts.breakdown import Part
 from steelyard.verdicts.comparison import Comparison
 from steelyard.verdicts.rates import CheckScore, PassRate, Rates
@@ -31,7 +31,7 @@ def of_comparison(compared: Comparison) -> list[Section]:
     """The largest fall comes first."""
     if not are_scores_comparable(compared):
         return []
-    header = ["", compared.baseline, compared.candidate, "change", "interval", "pairs", ""]
+    header = ["", *short_names([compared.baseline, compared.candidate]), "change", "interval", "pairs", ""]
     splits = {
         "Pass rate by category": _change_rows(compared.categories, are_categories=True),
         "Score by check": _change_rows(compared.checks, are_categories=False),
@@ -56,21 +56,21 @@ def _of_target(rates: Rates) -> list[Section]:
     if len(rates.categories) > 1:
         categories = sorted(rates.categories.items(), key=lambda item: item[1].pass_rate)
         rows = [_category_row(name, rate) for name, rate in categories]
-        found.append(_section("Pass rate by category", ["", "passed", "pass rate", "interval"], rows, _RATE_COLUMN))
+        found.append(_section("Pass rate by category", breakdown.CATEGORY_HEADER, rows, _RATE_COLUMN))
     if len(rates.checks) > 1:
         checks = sorted(rates.checks.items(), key=lambda item: item[1].score)
         rows = [_check_row(name, check) for name, check in checks]
-        found.append(_section("Score by check", ["", "trials", "score", "interval"], rows, _RATE_COLUMN))
+        found.append(_section("Score by check", breakdown.CHECK_HEADER, rows, _RATE_COLUMN))
     return found
 
 
 def _category_row(name: str, rate: PassRate) -> Row:
-    cells = [name, f"{rate.passed:,}/{rate.trials:,}", percent(rate.pass_rate), breakdown.between(rate.low, rate.high)]
+    cells = breakdown.category_row(name, rate)
     return Row(cells, plot=plots.of_rate(rate.pass_rate, rate.low, rate.high), category=name)
 
 
 def _check_row(name: str, check: CheckScore) -> Row:
-    cells = [name, f"{check.trials:,}", percent(check.score), breakdown.between(check.low, check.high)]
+    cells = breakdown.check_row(name, check)
     return Row(cells, plot=plots.of_rate(check.score, check.low, check.high))
 
 
@@ -83,7 +83,7 @@ def _of_ranking(report: Report) -> list[Section]:
     for name in names:
         cells = [percent(rates[name].pass_rate) if name in rates else "" for rates in ranked.values()]
         rows.append(Row([name, *cells], category=name))
-    return [_section("Pass rate by category", ["", *ranked], rows)]
+    return [_section("Pass rate by category", ["", *short_names(list(ranked))], rows)]
 
 
 def _section(
