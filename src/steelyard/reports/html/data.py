@@ -14,6 +14,7 @@ from steelyard.reports.html import grid, trial_view
 from steelyard.reports.html.blocks import Blocks, Location
 from steelyard.reports.html.grid import GridRow, Mark
 from steelyard.reports.report import Report
+from steelyard.reports.text import short_names
 from steelyard.reports.trials import labelled
 from steelyard.runs.images import stored_image
 from steelyard.verdicts.pairing import same_run
@@ -31,6 +32,8 @@ class Index(Struct):
     """What `store.js` reads at once."""
 
     targets: list[str]
+    headings: list[str]
+    """The targets' short names."""
     baselines: list[int]
     """For each target, the one that it is shown beside."""
     cases: list[GridRow]
@@ -56,7 +59,14 @@ def pack(report: Report, blocks: Blocks) -> Index:
             images[row.name].append((results.path, image))
     ordered = grid.tagged_and_ordered(report, rows)
     shown_images = (image for row in ordered for image in images.get(row.name, ()))
-    return Index([*map(safe, columns)], grid.baselines(report, columns), ordered, _add_images(shown_images, blocks))
+    targets = list(map(safe, columns))
+    return Index(
+        targets=targets,
+        headings=short_names(targets),
+        baselines=grid.baselines(report, columns),
+        cases=ordered,
+        images=_add_images(shown_images, blocks),
+    )
 
 
 def _peers(report: Report, label: str, columns: dict[str, int]) -> dict[str, int]:

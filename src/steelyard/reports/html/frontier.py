@@ -26,7 +26,7 @@ _COSTS = [
     _Cost("output tokens", lambda entry: entry.output_tokens, count),
     _Cost("time", lambda entry: entry.latency_ms, duration),
 ]
-"""The first that is known for every target is plotted."""
+"""The first that is known for every target, and is not the same for all, is plotted."""
 
 
 def of(ranking: list[Ranked]) -> Chart | None:
@@ -36,7 +36,7 @@ def of(ranking: list[Ranked]) -> Chart | None:
         return None
     for cost in _COSTS:
         values = [value for entry in scored if (value := cost.read(entry)) is not None]
-        if len(values) == len(scored) and any(values):
+        if len(values) == len(scored) and len(set(values)) > 1:
             return _chart(scored, values, cost)
     return None
 

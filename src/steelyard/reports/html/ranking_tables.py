@@ -1,6 +1,6 @@
 """The ranked table, and the effect of each factor of a matrix."""
 
-from steelyard.reports import breakdown, gate, ranking
+from steelyard.reports import breakdown, ranking
 from steelyard.reports.html import plots
 from steelyard.reports.html.plots import Tone
 from steelyard.reports.html.tables import Row, Section
@@ -30,10 +30,10 @@ def of(report: Report) -> list[Section]:
 
 def _add_verdicts(section: Section, report: Report) -> None:
     """A candidate can fail its gate on a few cases, and still not be shown to be behind."""
-    verdicts = {compared.candidate: gate.label(compared.gate) for compared in report.comparisons}
+    verdicts = {compared.candidate: str(compared.gate) for compared in report.comparisons}
     section.header = [*section.header, "gate"]
     for row, entry in zip(section.rows, report.ranking, strict=True):
-        row.cells = [*row.cells, verdicts.get(entry.target, "baseline").removeprefix("Gate ")]
+        row.cells = [*row.cells, verdicts.get(entry.target, "baseline")]
 
 
 def ranked(entries: list[Ranked]) -> Section:

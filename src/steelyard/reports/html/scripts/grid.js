@@ -51,7 +51,7 @@ function gridCell(entry, column) {
     location.hash = hashOf({ case: entry.name, target: targets[column], repeat: event.target.dataset.repeat });
   };
   const cell = make("td", { onclick }, make("span", "cell", drawn, make("span", "faint", tallyText(counts))));
-  cell.dataset.label = targets[column];
+  cell.dataset.label = index.headings[column];
   return cell;
 }
 
@@ -71,7 +71,8 @@ function gridHeader() {
     const figures = make("span", "tally", passRateText(counts), make("span", "faint", tallyText(counts)));
     return make("th", { scope: "col" }, make("bdi", "", name), listedCases.length && figures);
   };
-  return make("tr", "", make("th", { scope: "col" }, plural(listedCases.length, "case")), targets.map(heading));
+  const corner = make("th", { scope: "col" }, plural(listedCases.length, "case"));
+  return make("tr", "", corner, index.headings.map(heading));
 }
 
 function drawRows(count) {
