@@ -40,7 +40,7 @@ def visit(browser, file):
         page.wait_for_selector("#grid tbody tr")
 
     def open_case():
-        page.click("#grid tbody button")
+        page.click("#grid tbody a")
         page.wait_for_selector(".pane")
 
     def search():

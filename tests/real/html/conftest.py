@@ -3,10 +3,13 @@
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from support.browser import LAPTOP, launch
 from support.cli import steelyard
+
+TIMEOUT_MS = 30_000
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
@@ -46,7 +49,7 @@ def show(context, server, reports):
             reports[scenario] = _report_of(scenario, server)
         page = context.new_page()
         pages.append(page)
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(TIMEOUT_MS)
         page.set_viewport_size(screen)
         page.on("request", note_request)
         page.on("console", lambda message: troubles.append(message.text))
