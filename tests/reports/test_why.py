@@ -43,6 +43,18 @@ def test_a_failed_gate_says_why_in_one_screen(server):
     assert len(lines) <= 24
 
 
+def test_a_short_diff_spends_no_line_on_an_empty_one(server):
+    text = compare_prompts(server, system=f"{RULES}\n\nNever look.\n\nNever ask.\n\nBe brief.", check=True).render()
+    assert "  === system prompt\n  +Never look.\n  +Never ask.\n  +Be brief.\n" in text
+
+
+def test_a_change_of_model_is_named_once(server):
+    server.script = lambda request: Say("42", model=request.body["model"])
+    targets = {name: Model(f"openai/{name}", server.url) for name in ("large", "small")}
+    text = run([Case("sum", "What is it?", [answer(42)])], targets).render()
+    assert "What differs: model (openai/large to openai/small)." in text
+
+
 def test_a_long_line_is_shown_where_it_changed(server):
     start = "Use this skill when the user asks about tea. " * 9
     targets = {name: Model("openai/m", server.url, system=f"{start}Also {name}. {start}") for name in ("pots", "cups")}

@@ -71,12 +71,20 @@ def _about_unpaired_trials(comparison: Comparison) -> Iterator[str]:
 def differing_settings(comparison: Comparison) -> dict[str, tuple[str, str]]:
     """Both values of each setting that differs and has no diff. A table's entries are named as `request.top_p`."""
     explained = {key for change in comparison.diffs for key in _settings_of(change.name)}
+    if _got_the_models_it_asked_for(comparison):
+        explained.add("model observed")
     return {
         name: values
         for key, (before, after) in comparison.differences.items()
         if key not in explained
         for name, values in _differing_entries(key, before, after)
     }
+
+
+def _got_the_models_it_asked_for(comparison: Comparison) -> bool:
+    asked = comparison.differences.get("model", (None, None))
+    observed = comparison.differences.get("model observed", (None, None))
+    return all(name and f"/{name}".endswith(f"/{seen}") for name, seen in zip(asked, observed, strict=True))
 
 
 def _differing_entries(name: str, before: object, after: object) -> Iterator[tuple[str, tuple[str, str]]]:

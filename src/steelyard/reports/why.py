@@ -19,10 +19,12 @@ _OPPOSITE = {"+": "-", "-": "+"}
 
 
 def diff_lines(changes: list[TextChange], most: int, width: int | None = _WIDTH) -> list[str]:
-    """A unified diff. One that is too long loses its context, and then its end."""
+    """A unified diff. One that is too long loses its context, then its empty lines, and then its end."""
     lines = [line for change in changes for line in (f"=== {change.name}", *change.lines)]
     if len(lines) > most or most <= _FEW_LINES:
         lines = [line for line in lines if line[0] in "=+-"]
+    if len(lines) > most:
+        lines = [line for line in lines if line[1:].strip()]
     if len(lines) > most:
         lines[most - 1 :] = [f"... and {plural(len(lines) - most + 1, 'more line')}"]
     return [line[0] + _clipped(_from_its_change(line, lines, width), width) for line in lines]
