@@ -1,5 +1,6 @@
 """What a run gives back: its targets by name, its verdict, and its report in every format."""
 
+import gc
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -55,6 +56,8 @@ class Result(Mapping[str, Arm]):
     @cached_property
     def report(self) -> Report:
         """All that the formats show."""
+        if self.results.is_packed:
+            gc.collect()  # cycles among a finished run's objects still hold its cases
         return self._report or build(self.results)
 
     def __getitem__(self, name: str) -> Arm:

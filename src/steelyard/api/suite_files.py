@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from steelyard.core.case import Case
 from steelyard.core.console import Console
 from steelyard.core.errors import UsageError
 from steelyard.core.options import Options
@@ -121,10 +122,27 @@ def open_suite(
         with ExitStack() as stack:
             yield with_filled_systems(_two_revisions(path, choice, options, console, stack, both))
         return
-    file = read(path, choice)
+    yield with_filled_systems(_one_revision(read(path, choice), choice))
+
+
+def _one_revision(file: SuiteFile, choice: SuiteChoice) -> Suite:
     planned = with_given_prompts(_planned_targets(file, choice), choice.named_prompts())
     suite = file.suite({name: one.target for name, one in planned.items()})
-    yield with_filled_systems(with_targets(suite, planned, file.prompt, file.cases_for or _refuse_prompt))
+
+    def cases_for(prompt: str | None) -> list[Case]:
+        if file.cases_for is None:
+            raise UsageError("a prompt template needs a suite or a case file")
+        return [_sharing_parts(*both) for both in zip(file.cases_for(prompt), suite.cases, strict=True)]
+
+    return with_targets(suite, planned, file.prompt, cases_for)
+
+
+def _sharing_parts(reread: Case, first: Case) -> Case:
+    """To save memory, a case that was read again with another template takes the first's equal parts."""
+    for part in "id", "row", "expect":
+        if getattr(reread, part) == getattr(first, part):
+            setattr(reread, part, getattr(first, part))
+    return reread
 
 
 def _planned_targets(file: SuiteFile, choice: SuiteChoice) -> dict[str, PlannedTarget]:
@@ -140,10 +158,6 @@ def _planned_targets(file: SuiteFile, choice: SuiteChoice) -> dict[str, PlannedT
             raise UsageError(f"{file.path} keeps its prompts in its targets, and none is named {name}; give prompt=")
         planned[name] = PlannedTarget(target, prompt and prompt_source(prompt, file.root))
     return planned
-
-
-def _refuse_prompt(prompt: str | None) -> NoReturn:
-    raise UsageError("a prompt template needs a suite or a case file")
 
 
 def refuse_clashes(choice: SuiteChoice) -> None:

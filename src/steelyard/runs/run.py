@@ -148,7 +148,7 @@ class Run:
         """Once a file's rows are stored, only Python graders read them. An ablation runs its cases once more."""
         if self.suite.path is None or self.suite.notes.ablation:
             return
-        for case in self.suite.cases:
+        for case in self.suite.all_cases():
             if not self.executor.case_keys[case.id].python:
                 case.row = None
 
