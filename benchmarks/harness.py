@@ -5,6 +5,7 @@ import contextlib
 import json
 import multiprocessing
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -49,12 +50,12 @@ def measure(command, cwd, env=None, codes=(0,)):
     return Cost(cpu, wall, peak_mb, done.stdout)
 
 
-def write_cases(path, count, padding=0):
-    """Cases that the server answers rightly: it repeats the last word of the prompt."""
+def write_cases(path, count, padding=0, columns=lambda n: {}):
+    """Cases that the server answers rightly: it repeats the last word of the prompt. `columns` adds to each row."""
     with open(path, "w") as file:
         for n in range(count):
             prompt = f"{'word ' * (padding // 5)}Reply with the number {n}"
-            print(json.dumps({"id": f"c{n}", "prompt": prompt, "equals": str(n)}), file=file)
+            print(json.dumps({"id": f"c{n}", "prompt": prompt, "equals": str(n)} | columns(n)), file=file)
     return path
 
 
@@ -67,8 +68,18 @@ def _answer(request):
         return {"tool_calls": [call]}, "tool_calls"
     prompt = next(message["content"] for message in reversed(messages) if message["role"] == "user")
     if not isinstance(prompt, str):
-        prompt = prompt[0]["text"]
-    return {"content": prompt[-40:].split()[-1]}, "stop"
+        prompt = prompt[-1]["text"]
+    return {"content": _reply(request["model"], prompt[-40:].split()[-1])}, "stop"
+
+
+def _reply(model, last_word):
+    """The model `misses-30` gets 30% of the cases wrong, and `pads-1000` writes 1,000 words before its answer."""
+    habit, _, amount = model.partition("-")
+    if habit == "misses" and random.Random(f"{model} {last_word}").randrange(100) < int(amount):
+        return f"not {last_word}"
+    if habit == "pads":
+        return f"{'word ' * int(amount)}\n{last_word}"
+    return last_word
 
 
 def _respond(request, filler):
@@ -112,6 +123,9 @@ def _serve(listener, delay, filler):
             while True:
                 head = (await reader.readuntil(b"\r\n\r\n")).lower()
                 due = time.monotonic() + delay
+                if head.startswith(b"get "):
+                    writer.write(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
+                    continue
                 body = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
                 response = _respond(json.loads(body), filler)
                 if delay:

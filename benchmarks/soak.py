@@ -1,8 +1,11 @@
-"""50,000 trials on a server with mixed faults, killed and resumed at random, must give a clean run's result.
+"""A gate of 50,000 trials on a server with mixed faults, killed and resumed at random, must give a clean run's result.
 
 .ci/isolated .venv/bin/python benchmarks/soak.py [CASES]
+
+History has 70% of the baseline's trials. The change reaches a third of the cases, and the others share their replies.
 """
 
+import json
 import os
 import random
 import signal
@@ -14,9 +17,11 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.cli import echo, numbered_cases, start, steelyard, trials
+from support.cli import echo, start, steelyard, write
 from support.server import Raw, Say, Server, fail, sse
 
+JOBS = 128
+KILLS = 20
 HALF = {"choices": [{"delta": {"content": "1"}}]}
 FAULTS = [
     fail(429, headers={"retry-after": "0"}),
@@ -27,53 +32,119 @@ FAULTS = [
     sse(HALF, drop=True),
     sse(HALF, {"choices": [], "error": {"code": 502}}),
 ]
+BASELINE = 'cases_from = "cases.jsonl"\ncolumns.ignore = ["reached"]\n[targets.old]\n'
+CANDIDATE = '[targets.new]\nprompt = "{% if reached %}please {% endif %}{{prompt}}"\n'
 
 
-def honest(request):
-    number = int(echo(request))
-    return Say(str(number + (number % 7 == 0)), truncated=number % 31 == 0, input=number % 100 + 1)
+class Provider:
+    """Gives each prompt one fixed reply, and counts how often it was paid for."""
+
+    def __init__(self, rng):
+        self._rng = rng
+        self.fault_rate = 0
+        self.paid = Counter()
+
+    def __call__(self, request):
+        if self._rng.random() < self.fault_rate:
+            return self._rng.choice(FAULTS)
+        self.paid[request.prompt] += 1
+        number = int(echo(request))
+        is_wrong = number % 7 == 0 and not request.prompt.startswith("please")
+        return Say(str(number + is_wrong), truncated=number % 31 == 0, input=number % 100 + 1)
+
+
+def scored_trials(folder):
+    path = Path(folder, "trials.jsonl")
+    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    trials = [json.loads(line) for line in lines if line.endswith(b"\n")]
+    return [trial for trial in trials if trial["outcome"] != "error"]
 
 
 def result(folder):
-    last = {trial["case"]: trial for trial in trials(folder)}
-    return {case: (t["outcome"], t["stop"], t["output"], t["metrics"]["input_tokens"]) for case, t in last.items()}
+    """All that must not depend on kills and faults."""
+    trials = {
+        (trial["case"], trial["target"], trial["repeat"]): (
+            *(trial[key] for key in ("outcome", "stop", "output", "position")),
+            trial["metrics"]["input_tokens"],
+            trial.get("details", {}).get("history"),
+        )
+        for trial in scored_trials(folder)
+    }
+    return trials, json.loads(Path(folder, "end.json").read_text())["verdicts"]
 
 
-def run_until_killed(command, server, requests, rng):
-    """Resume the run, and send it a signal after so many requests. Returns its exit code."""
-    server.requests.clear()
+def size_of(folder):
+    path = Path(folder, "trials.jsonl")
+    return path.stat().st_size if path.exists() else 0
+
+
+def is_finished(folder):
+    path = Path(folder, "end.json")
+    ending = json.loads(path.read_text()) if path.exists() else {}
+    return ending.get("reason") == "complete" and not ending["errors"]
+
+
+def run_until_killed(command, more_bytes, rng):
+    """Resume the run, and send it a signal once it has stored so much more. Returns its exit code."""
+    enough = size_of("soaked") + more_bytes
     with start(*command, "soaked", "--resume", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-        while run.poll() is None and len(server.requests) < requests:
+        while run.poll() is None and size_of("soaked") <= enough:
             time.sleep(0.005)
         run.send_signal(rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM]))
     return run.returncode
 
 
 def tear_last_line():
-    if Path("soaked/run.json").exists():
-        with open("soaked/trials.jsonl", "ab") as file:
-            file.write(b'{"case":"c1","tar')
+    with open("soaked/trials.jsonl", "ab") as file:
+        file.write(b'{"case":"c1","tar')
+
+
+def soak(command, server, rng):
+    """Returns the exit codes on the way, and how often each prompt was paid for."""
+    provider = server.script = Provider(rng)
+    provider.fault_rate = 0.1
+    endings = Counter()
+    while not is_finished("soaked"):
+        assert endings.total() < 10 * KILLS, "the run does not finish"
+        server.requests.clear()
+        stored = {trial["transcript"][0]["content"] for trial in scored_trials("soaked")}
+        paid_before = provider.paid.copy()
+        code = run_until_killed(command, rng.randrange(2 * size_of("clean") // KILLS), rng)
+        endings[code] += 1
+        assert stored.isdisjoint(provider.paid - paid_before), "a stored reply was paid for again"
+        if code == -signal.SIGKILL and rng.random() < 0.5:
+            tear_last_line()
+    return endings, provider.paid
 
 
 def main(count):
     rng = random.Random(1)
-    server = Server(honest)
-    command = ["run", numbered_cases(count), *server.flags, "-j", 128, "--retries", 1, "--out"]
+    server = Server(Provider(rng))
+    flags = [*server.flags, "-j", JOBS, "--retries", 1]
+    write(
+        "cases.jsonl", [{"id": f"c{n}", "prompt": f"say {n}", "answer": n, "reached": n % 3 == 0} for n in range(count)]
+    )
+    steelyard("run", write("alone.toml", BASELINE), *flags, "--limit", count * 7 // 10, code=0, timeout=900)
+
+    command = ["run", write("gate.toml", BASELINE + CANDIDATE), *flags, "--check", "--full", "--seed", 1, "--out"]
+    clean = server.script = Provider(rng)
     steelyard(*command, "clean", code=0, timeout=900)
-    server.script = lambda request: rng.choice(FAULTS) if rng.random() < 0.1 else honest(request)
-    endings = Counter()
-    while not endings[0] and endings.total() < 200:
-        code = run_until_killed(command, server, rng.randrange(count // 10), rng)
-        endings[code] += 1
-        if code == -signal.SIGKILL and rng.random() < 0.5:
-            tear_last_line()
-    scored = Counter(trial["case"] for trial in trials("soaked") if trial["outcome"] != "error")
-    assert result("soaked") == result("clean")
-    assert set(scored.values()) == {1}
-    print(f"{count:,} trials equal a clean run's, each scored once. Exit codes on the way: {dict(endings)}")
+    assert set(clean.paid.values()) == {1}
+
+    endings, paid = soak(command, server, rng)
+    trials, verdicts = result("soaked")
+    assert verdicts[0]["result"]["history"]
+    assert (trials, verdicts) == result("clean")
+    assert len(scored_trials("soaked")) == len(trials), "a trial was scored twice"
+    assert paid.keys() == clean.paid.keys()
+    paid_again = paid.total() - len(paid)
+    kills = endings.total() - endings[0]
+    assert paid_again <= JOBS * kills
+    print(f"{len(trials):,} trials and the verdict equal a clean run's. Exit codes on the way: {dict(endings)}")
+    print(f"{len(paid):,} replies were needed, and {paid_again:,} that were in flight at a kill were paid for again.")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        main(int(sys.argv[1]) if sys.argv[1:] else 50_000)
+        main(int(sys.argv[1]) if sys.argv[1:] else 25_000)
