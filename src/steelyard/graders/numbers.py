@@ -29,11 +29,13 @@ _OPERATION = (
     r"(?:\b(?:multiply|divide?|add|subtract)(?:ing)? [\d.,]+ (?:by|to|and|from)(?: itself)?"
     r"|\d (?:times|plus|minus|(?:multiplied|divided) by)) [\d.,]*\d(?: times| together)?"
 )
-_RESULT_OF_OPERATION = re.compile(
-    rf"({_OPERATION}),? "
-    r"(?:which (?:is(?: equal to)?|equals|gives(?: us| you)?|makes|results in)|resulting in|giving|yielding) "
-    r"(?=-?\d[\d.,]*+(?!%| more| less| fewer| times))"
+_GIVES = (
+    r"(?:which (?:will |would )?"
+    r"(?:is(?: equal to)?|be|(?:equal|give|make|leave|yield|produce)s?|results? in|(?:comes?|works?)(?: out)? to)"
+    r"|resulting in|giving|leaving|yielding)"
+    r"(?: me| us| you)?(?: with)?(?: a (?:total|result|sum|product) of)?"
 )
+_RESULT_OF_OPERATION = re.compile(rf"({_OPERATION}),? {_GIVES} (?=-?\d[\d.,]*+(?!%| more| less| fewer| times))")
 """As in "multiply 9 by 6, which is 54", where what follows is no aside."""
 _ROUNDED_FRACTION = re.compile(r"(?:^|= ?|is )(-?\d+/\d+) ?≈[^=]*$")
 
