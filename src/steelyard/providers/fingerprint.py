@@ -3,6 +3,7 @@
 It is taken from a sample request, so a change to a dialect changes it without anyone having to remember to.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,7 +11,7 @@ from steelyard.core.case import Tool
 from steelyard.core.errors import UsageError
 from steelyard.core.identity import digest
 from steelyard.core.transcript import Message, ToolCall
-from steelyard.providers import bodies, keys
+from steelyard.providers import keys
 from steelyard.providers.bodies import Body
 from steelyard.providers.dialect import Dialect
 from steelyard.providers.masking import stand_in
@@ -27,7 +28,7 @@ def of_requests(dialect: Dialect) -> str | None:
         "conversation": _sample(dialect),
         "default_limit": dialect.limit.is_default and dialect.limit.value,
         "thinking": _thinking(dialect),
-        "own_fields": [path for path, _ in bodies.leaves(dialect.placed_request)],
+        "own_fields": list(_field_paths(dialect.placed_request)),
         "api_version": _api_version(dialect.endpoint.base_url),
         "headers": _headers(dialect.endpoint.entry_headers),
         "engine": dialect.engine_traits(),
@@ -49,6 +50,18 @@ def _sample(dialect: Dialect) -> Body:
     ]
     fields = dialect.conversation_fields(messages, [Tool("tool", "description")], stream=False)
     return {name: value for name, value in fields.items() if name not in (*_IN_SETTINGS, *_WITHOUT_EFFECT)}
+
+
+def _field_paths(body: Body, prefix: str = "") -> Iterator[str]:
+    """In the order in which they are sent. A model follows that in a schema, and the hash of settings ignores it."""
+    for name, value in body.items():
+        if value and isinstance(value, dict):
+            yield from _field_paths(value, f"{prefix}{name}.")
+            continue
+        yield f"{prefix}{name}"
+        for item in value if isinstance(value, list) else ():
+            if isinstance(item, dict):
+                yield from _field_paths(item, f"{prefix}{name}[].")
 
 
 def _thinking(dialect: Dialect) -> Body | None:

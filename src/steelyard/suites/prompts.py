@@ -68,6 +68,12 @@ class PromptTemplate:
         return changed
 
 
+def prompt_file(given: Any) -> str | None:
+    """The path of a template that is given as `file://PATH`."""
+    is_file = isinstance(given, str) and given.startswith(FILE_PREFIX)
+    return str(given).removeprefix(FILE_PREFIX) if is_file else None
+
+
 def prompt_source(given: Any, root: Path = Path()) -> str:
     """The text of a template that is given as one, as `file://PATH`, or as a list of messages."""
     if isinstance(given, list):

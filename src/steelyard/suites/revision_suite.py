@@ -9,14 +9,14 @@ from steelyard.core.console import Console
 from steelyard.core.errors import UsageError
 from steelyard.suites.files import read_toml
 from steelyard.suites.matrix_targets import with_matrix_as_targets
-from steelyard.suites.prompts import FILE_PREFIX, prompt_source
+from steelyard.suites.prompts import FILE_PREFIX, prompt_file, prompt_source
 from steelyard.suites.renames import Renames
-from steelyard.suites.sides import Sides
+from steelyard.suites.sides import Sides, file_of
 from steelyard.suites.suite_file import SuiteFile, with_shared_prompt_read
 from steelyard.suites.suite_table import SuiteTable
 from steelyard.suites.tables import convert
 
-_READ_OF_BASELINE = ("defaults", "targets", "cases_from", "every_case", "cases", "matrix", "join")
+_READ_OF_BASELINE = ("defaults", "targets", "cases_from", "every_case", "cases", "matrix", "join", "columns")
 
 
 class EarlierSuite:
@@ -48,7 +48,11 @@ class EarlierSuite:
             now = self._old.home / renamed.relative_to(self._old.root)
         kept = {key: value for key, value in read_toml(path).items() if key in _READ_OF_BASELINE}
         place = f"{today.path} in {self._old.name}"
-        table = with_shared_prompt_read(convert(kept, SuiteTable, place, path.parent), place, path.parent)
+        table = convert(kept, SuiteTable, place, path.parent)
+        if name := prompt_file(table.every_case.get("prompt")):
+            own = file_of(self._old, now.parent / Path(name).expanduser())
+            table.every_case["prompt"] = f"{FILE_PREFIX}{own}"
+        table = with_shared_prompt_read(table, place, path.parent)
         return replace(today, path=now, table=with_matrix_as_targets(table, place, path.parent))
 
     def prompts(self, given: str | None) -> tuple[str | None, str | None]:

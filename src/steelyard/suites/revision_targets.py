@@ -8,6 +8,8 @@ import msgspec
 
 from steelyard.core.options import Options
 from steelyard.host.git import Side
+from steelyard.suites.prompts import FILE_PREFIX, prompt_file
+from steelyard.suites.sides import file_of
 from steelyard.suites.suite_file import SuiteFile
 from steelyard.suites.suite_table import SuiteTable
 from steelyard.suites.tables import Table
@@ -37,7 +39,9 @@ class SideTargets:
         place = f"{file.path} in {side.name}"
         tables = {name: self._moved(own) for name, own in table.target_tables(place, file.root).items()}
         built = plan_targets(self._moved(table.defaults), tables, overrides, place, file.root)
-        self.targets = {name: self._finished(planned.target) for name, planned in built.items()}
+        self.planned = {
+            name: msgspec.structs.replace(one, target=self._finished(one.target)) for name, one in built.items()
+        }
 
     def _moved(self, table: Table) -> Table:
         moved = dict(table)
@@ -47,12 +51,15 @@ class SideTargets:
                 moved[key] = [path for path in paths if path is not None]
             else:
                 moved[key] = self._path(key, table[key])
+        if name := prompt_file(table.get("prompt")):
+            path = self._path("prompt", name)
+            moved["prompt"] = path and FILE_PREFIX + path
         return moved
 
     def _path(self, key: str, given: Any) -> Any:
         if not (isinstance(given, str) and given.strip()):
             return given
-        path = self._side.path(self._root / Path(given).expanduser())
+        path = file_of(self._side, self._root / Path(given).expanduser())
         if key == "executable" and not path.exists():  # an installed agent is in no revision
             return given
         if self._forgiving and not path.exists():
@@ -86,11 +93,17 @@ def _without_orphans(agent: Agent) -> Agent:
 
 def settings_differ(before: Target, after: Target, options: Options) -> bool:
     """Whether two models or agents differ in a setting, or in the content or mode of a file that they load."""
-    if _programs(before) != _programs(after):
+    if _programs(before) != _programs(after) or _request_text(before) != _request_text(after):
         return True
     if options.cluster:  # only the nodes need have the key and the agent
         return _contents(before) != _contents(after)
     return before.connect(options).settings != after.connect(options).settings
+
+
+def _request_text(target: Target) -> str:
+    """A model fills in a schema in the order of its properties, which `==` ignores."""
+    request = getattr(target, "request", {})
+    return repr(sorted(request.items()))
 
 
 def _programs(target: Target) -> list[list[str]]:

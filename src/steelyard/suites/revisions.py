@@ -14,14 +14,15 @@ from msgspec.structs import replace
 
 from steelyard.core.case import Case
 from steelyard.core.console import Console
-from steelyard.core.errors import UsageError, some, unknown
+from steelyard.core.errors import UsageError, some
 from steelyard.core.options import Options
 from steelyard.core.texts import texts_of
 from steelyard.host.git import Side
 from steelyard.suites.matrix_targets import with_matrix_as_targets
 from steelyard.suites.revision_fixtures import SideFixtures
+from steelyard.suites.revision_pairs import Prompts, TargetPair, TargetVersions
 from steelyard.suites.revision_suite import EarlierSuite
-from steelyard.suites.revision_targets import SideTargets, settings_differ
+from steelyard.suites.revision_targets import settings_differ
 from steelyard.suites.sides import Sides, differ
 from steelyard.suites.suite import Suite, Variant
 from steelyard.suites.suite_file import SuiteFile, from_table
@@ -58,45 +59,59 @@ class TwoRevisions:
         suite = self._file.suite({})
         shared_sources = suite.sources
         suite.sources = [*suite.sources, *self._copies_of_answers(suite), self._old.root]
-        suite.variants = self._variants(suite, prompt, target, {})
-        old_variant, new_variant = suite.variants.values()
-        cases_differ = bool(old_variant.settings or new_variant.settings)
-        before, after, differs = self._targets(overrides, target, cases_differ)
-        suite.targets = {self._old.name: before, self._new.name: after}
-        skills = {self._old: _skill_files(before), self._new: _skill_files(after)}
+        versions = TargetVersions(self._file, self._earlier, self._sides, overrides, prompt, self._console)
+
+        @functools.cache
+        def variants_for(prompts: Prompts) -> dict[str, Variant]:
+            return self._variants(suite, prompts, {})
+
+        def has_changed(pair: TargetPair) -> bool:
+            old, new = variants_for(pair.prompts).values()
+            return repr(old.settings) != repr(new.settings) or self._differ(pair.before.target, pair.after.target)
+
+        pair = versions.choose(target, has_changed, all_may_differ=self._tools_may_differ)
+        suite.targets = {self._old.name: pair.before.target, self._new.name: pair.after.target}
+        suite.variants = variants_for(pair.prompts)
+        skills = {self._old: _skill_files(pair.before.target), self._new: _skill_files(pair.after.target)}
         if any(skills.values()) and any(case.files for case in suite.cases):
-            suite.variants = self._variants(suite, prompt, target, skills)
-        if not differs:
-            self._refuse_missing_baseline()
-            suite.unchanged = (
-                f"Nothing under test differs between {self._old.name} and {self._new.name}, so no model was called. "
-                "Both sides would get the same settings, skills, prompts and project files."
-            )
-            if shared := self._shared_changes(shared_sources):
-                suite.unchanged += (
-                    f" Cases come from {self._new.name} for both, so this is not compared: {some(shared)}."
-                )
+            suite.variants = self._variants(suite, pair.prompts, skills)
+        if self._tools_may_differ or has_changed(pair):
+            if note := self._not_compared(shared_sources):  # no fixture is named, as its project files are compared
+                self._console.say(note)
+            return suite
+        self._refuse_missing_baseline(pair)
+        fixtures = sorted({path for case in suite.cases for path in (case.files, case.hidden) if path})
+        suite.unchanged = (
+            f"Nothing under test differs between {self._old.name} and {self._new.name}, so no model was called. "
+            "Both sides would get the same settings, skills, prompts and project files."
+        )
+        if note := self._not_compared([*shared_sources, *fixtures]):
+            suite.unchanged += f" {note}"
         return suite
 
-    def _refuse_missing_baseline(self) -> None:
-        if self._earlier.lacking:
-            path = self._earlier.lacking[0]
+    def _refuse_missing_baseline(self, pair: TargetPair) -> None:
+        lacking = [str(path) for path in self._earlier.lacking]
+        if pair.is_new:
+            lacking.append(f"the target {pair.name}")
+        if lacking:
             raise UsageError(
-                f"{path} does not exist in {self._old.name}, and nothing else under test differs, so there is no "
-                "baseline to compare with. Run without one, or name a revision that has the file."
+                f"{lacking[0]} does not exist in {self._old.name}, and nothing else under test differs, so there is "
+                "no baseline to compare with. Run without one, or name a revision that has it."
             )
 
-    def _shared_changes(self, sources: list[Path]) -> list[str]:
-        """The case files, fixtures, hidden tests and Python of graders that differ between the sides."""
-        cases = self._file.cases
-        folders = {path for case in cases for path in (case.files, case.hidden) if path}
-        paths = [*sources, *sorted(folders)]
+    def _not_compared(self, paths: list[Path]) -> str | None:
+        """A sentence on those of the cases' paths, and on the tables about cases, that differ between the sides."""
+        if self._new.root != self._new.home:  # the suite stands alone, and so do its cases
+            return None
         changed = [path.name for path in paths if self._old.path(path) != path and differ(self._old.path(path), path)]
-        if self._old_table.cases != self._file.table.cases:
-            changed.append(f"[cases] of {self._file.path.name}")
+        for key in "cases", "columns":
+            if getattr(self._old_table, key) != getattr(self._file.table, key):
+                changed.append(f"[{key}] of {self._file.path.name}")
         if _shared_keys(self._old_table) != _shared_keys(self._file.table):
             changed.append(f"[every_case] of {self._file.path.name}")
-        return list(dict.fromkeys(changed))
+        if not changed:
+            return None
+        return f"Cases come from {self._new.name} for both, so this is not compared: {some([*dict.fromkeys(changed)])}."
 
     def _copies_of_answers(self, suite: Suite) -> list[Path]:
         """Each side has a copy of the answers, which must stay out of a staged plugin too."""
@@ -107,25 +122,20 @@ class TwoRevisions:
         copies = {side.path(path) for side in (self._old, self._new) for path in answers}
         return sorted(copies - answers)
 
-    def _variants(
-        self, suite: Suite, given_prompt: str | None, target: str | None, skills: dict[Side, list[Path]]
-    ) -> dict[str, Variant]:
-        """The cases as each side is given them. Their settings are only those in which the sides differ."""
+    def _variants(self, suite: Suite, prompts: Prompts, skills: dict[Side, list[Path]]) -> dict[str, Variant]:
+        """The cases as each side is given them. Their settings are a target's prompt, and what the sides differ in."""
         hidden = [case.hidden for case in suite.cases if case.hidden]
         out = [Path(self._options.out).resolve()] if self._options.out else []
         solutions = [case.solution for case in suite.cases if isinstance(case.solution, Path)]
         private = [*suite.private_paths(), *hidden, *solutions, *out]
         fixtures = SideFixtures(self._sides, self._earlier.fixture, private, skills, self._stack)
-        old_prompt, new_prompt = self._earlier.prompts(given_prompt)
-        if given_prompt is None:
-            old_prompt = self._old_table.target_prompt(target, self._old.path(self._earlier.file.root))
-            new_prompt = self._file.table.target_prompt(target, self._new.path(self._file.root))
+        old_prompt, new_prompt = prompts
         variants = {}
         for side, table, prompt in (self._old, self._old_table, old_prompt), (self._new, self._file.table, new_prompt):
             cases = [fixtures.given_to(case, side) for case in self._cases(table, prompt)]
             if self._tools_may_differ:
                 cases = [self._with_own_tools(case, side) for case in cases]
-            settings = {f"every_case.{key}": value for key, value in self._own_keys(table).items()}
+            settings = {f"every_case.{key}": value for key, value in _own_keys(table, prompt).items()}
             settings["prompt"] = prompt
             variants[side.name] = variant_of(suite.cases, cases, settings | fixtures.project_files[side])
             variants[side.name].texts = texts_of(fixtures.sources[side])
@@ -133,7 +143,8 @@ class TwoRevisions:
         if not (old.cases or new.cases):
             return {name: Variant() for name in variants}
         for key in old.settings.keys() & new.settings.keys():
-            if old.settings[key] == new.settings[key]:
+            is_own_prompt = key == "prompt" and new_prompt not in (None, self._file.prompt)  # a regrade needs it
+            if repr(old.settings[key]) == repr(new.settings[key]) and not is_own_prompt:
                 del old.settings[key], new.settings[key]
         return variants
 
@@ -156,18 +167,13 @@ class TwoRevisions:
             tools.append(tool)
         return replace(case, tools=tuple(tools))
 
-    def _own_keys(self, table: SuiteTable) -> dict[str, Any]:
-        own = {key: table.every_case[key] for key in _OWN_TO_EACH_SIDE if key in table.every_case}
-        if self._file.prompt is not None:  # --prompt takes its place on both sides
-            own.pop("prompt", None)
-        return own
-
     def _cases(self, table: SuiteTable, prompt: str | None) -> list[Case]:
         """The candidate's cases, asked as a version of the suite asks them."""
         file = self._file
-        if self._own_keys(table) == self._own_keys(file.table) and prompt == file.prompt:
+        own_keys = _own_keys(table, prompt)
+        if repr(own_keys) == repr(_own_keys(file.table, prompt)) and prompt == file.prompt:
             return file.cases
-        mixed = replace(file.table, every_case=_shared_keys(file.table) | self._own_keys(table))
+        mixed = replace(file.table, every_case=_shared_keys(file.table) | own_keys)
         try:
             cases = from_table(file.path, mixed, prompt, file.readers).cases
         except UsageError as error:
@@ -175,41 +181,6 @@ class TwoRevisions:
             raise UsageError(f"{part} of {self._old.name} does not fit today's cases: {error}") from None
         chosen = {case.id for case in file.cases}
         return [case for case in cases if case.id in chosen]
-
-    def _targets(self, overrides: Overrides, name: str | None, cases_differ: bool) -> tuple[Target, Target, bool]:
-        """The baseline's target, the candidate's, and whether anything differs for them."""
-        file = self._file
-        old_name = self._old.name
-        after = SideTargets(file, file.table, self._new, overrides).targets
-        earlier = SideTargets(self._earlier.file, self._old_table, self._old, overrides, forgiving=True)
-        before = earlier.targets
-        if len(before) == len(after) == 1:
-            before = dict(zip(after, before.values(), strict=True))
-        if name is not None and name not in after:
-            raise UsageError(f"--target: {unknown('target', name, after)}")
-        candidates = [name] if name else list(after)
-        changed = [
-            key for key in candidates if cases_differ or key not in before or self._differ(before[key], after[key])
-        ]
-        if not changed and self._tools_may_differ:
-            changed = candidates
-        if len(changed) > 1:
-            listed = ", ".join(changed)
-            raise UsageError(f"several targets may differ from {old_name} ({listed}); choose one with --target")
-        name = (changed or candidates)[-1]
-        if name not in before:
-            self._console.warn(
-                f"the suite in {old_name} has no target {name}, "
-                f"so today's settings are used with the files of {old_name}"
-            )
-            earlier = SideTargets(file, file.table, self._old, overrides, forgiving=True)
-            before = earlier.targets
-        for path in dict.fromkeys(earlier.absent):
-            self._console.warn(f'"{path}" does not exist in {old_name}, so the baseline runs without it')
-        if changed and len(candidates) > 1:
-            self._console.warn(f'only the target "{name}" differs from {old_name}, so the others are not run')
-        differs = cases_differ or self._tools_may_differ or self._differ(before[name], after[name])
-        return before[name], after[name], differs
 
     def _differ(self, before: Target, after: Target) -> bool:
         if isinstance(before, Function) or isinstance(after, Function):  # it may read any file
@@ -219,6 +190,14 @@ class TwoRevisions:
 
 def _skill_files(target: Target) -> list[Path]:
     return [skill.file for skill in AgentAssets(target).all_skills] if isinstance(target, Agent) else []
+
+
+def _own_keys(table: SuiteTable, prompt: str | None) -> dict[str, Any]:
+    """They are compared as text, since the order of a tool's parameters counts."""
+    own = {key: table.every_case[key] for key in _OWN_TO_EACH_SIDE if key in table.every_case}
+    if prompt is not None:  # it takes the place of that of [every_case]
+        own.pop("prompt", None)
+    return own
 
 
 def _shared_keys(table: SuiteTable) -> dict[str, Any]:

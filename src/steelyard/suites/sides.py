@@ -49,6 +49,15 @@ class Sides(Struct, frozen=True):
         return path, path
 
 
+def file_of(side: Side, path: Path) -> Path:
+    """A side's version of a path. A link there that leads to the other side's files is led back."""
+    own = side.path(path)
+    real = Path(os.path.realpath(own))
+    if real.is_relative_to(side.root) or not real.is_relative_to(side.home):
+        return own
+    return side.path(real) if own.is_relative_to(side.root) else own
+
+
 def _rivals(old: Side, new: Side, revision: str | None = None) -> Sides:
     return Sides(replace(old, rival=new.root), replace(new, rival=old.root), revision)
 

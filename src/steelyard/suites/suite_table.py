@@ -5,9 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from steelyard.core.errors import UsageError
 from steelyard.suites.data_files import local_paths
-from steelyard.suites.prompts import prompt_source
 from steelyard.suites.tables import Table, below, convert
 from steelyard.targets.model import Model
 
@@ -65,15 +63,6 @@ class SuiteTable(Struct, forbid_unknown_fields=True):
         return {
             name: convert(table, Table, below(place, f"targets.{name}"), root) for name, table in self.targets.items()
         }
-
-    def target_prompt(self, target: str | None, root: Path) -> str | None:
-        """The template of the named target, or else the one that all have. Its file is found from `root`."""
-        tables = self.target_tables("the suite", root)
-        chosen = [tables[target]] if target in tables else list(tables.values())
-        given = [(self.defaults | table).get("prompt") for table in chosen or [{}]]
-        if any(prompt != given[0] for prompt in given):
-            raise UsageError(f"the targets ({', '.join(tables)}) differ in their prompt; choose one with --target")
-        return None if given[0] is None else prompt_source(given[0], root)
 
 
 def is_suite(path: Path) -> bool:

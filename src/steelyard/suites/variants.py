@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from steelyard.core.case import Case
 from steelyard.core.errors import UsageError, unknown
+from steelyard.suites.prompts import PromptTemplate
 from steelyard.suites.suite import Suite, Variant
 from steelyard.suites.targets import PlannedTarget
 
@@ -17,9 +18,15 @@ def variant_of(cases: list[Case], own: Iterable[Case], settings: dict[str, Any])
     differing = {}
     for case in cases:
         mine = by_id[case.id]
-        if mine.task() != case.task() or mine.files != case.files or mine.repo != case.repo:
+        is_asked_alike = mine.task() == case.task() and tools_as_written(mine) == tools_as_written(case)
+        if not is_asked_alike or mine.files != case.files or mine.repo != case.repo:
             differing[case.id] = mine
     return Variant(differing, settings)
+
+
+def tools_as_written(case: Case) -> list[str]:
+    """Its tools' parameters and canned results with their keys in order, which a model follows and `==` ignores."""
+    return [repr((tool.parameters, None if callable(tool.result) else tool.result)) for tool in case.tools]
 
 
 def with_given_prompts(planned: dict[str, PlannedTarget], prompts: Mapping[str, str]) -> dict[str, PlannedTarget]:
@@ -57,6 +64,8 @@ def with_targets(
 ) -> Suite:
     """The suite with these targets. Its cases are asked with `shared_prompt`; `cases_for` asks them with another."""
     prompts = {one.prompt for one in planned.values()}
+    if len(prompts) > 1:
+        _refuse_unsent_prompts(planned, shared_prompt)
     variants = {}
     for name, one in planned.items():
         variant = Variant()
@@ -70,3 +79,15 @@ def with_targets(
         if variant.settings or variant.cases:
             variants[name] = variant
     return replace(suite, targets={name: one.target for name, one in planned.items()}, variants=variants)
+
+
+def _refuse_unsent_prompts(planned: dict[str, PlannedTarget], shared_prompt: str | None) -> None:
+    """On the command route, a case's `command_prompt` takes the place of whatever a template makes."""
+    by_command = {name: one for name, one in planned.items() if getattr(one.target, "route", None) == "command"}
+    for name, one in by_command.items():
+        is_its_own = one.has_own_prompt or len(by_command) == len(planned)
+        if one.prompt not in (None, shared_prompt) and is_its_own and not PromptTemplate(one.prompt).has_system:
+            raise UsageError(
+                f'the prompt of the target {name} would never be sent, as route = "command" sends each '
+                "case's command_prompt in its place"
+            )
