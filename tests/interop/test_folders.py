@@ -122,3 +122,17 @@ def test_a_failed_gates_line_gives_its_reason(server):
     write("skills/tea/suite.toml", targets + 'cases.a = { prompt = "Brew", expect.rubric = "Is loud" }')
     done = run("skills", check=True, judge=Model("openai/j", server.url))
     assert "tea   Gate failed. 1 case broke: a" in done.render()
+
+
+def test_changed_follows_the_files_that_a_skills_suite_names(server):
+    for name, file in ("coffee", "own.md"), ("mate", "link.md"), ("tea", "../../shared.md"):
+        agents.skill(f"skills/{name}", name=name)
+        write(f"skills/{name}/own.md", "Own.")
+        case = "cases.one = { prompt = 'Brew', expect.answer = 42 }"
+        write(f"skills/{name}/suite.toml", f"defaults.system_files = ['{file}']\n{case}")
+    Path("skills/mate/link.md").symlink_to("../../shared.md")
+    write("shared.md", "Old.")
+    commit()
+    write("shared.md", "New.")
+    assert list(run("skills", changed=True, against="main", model="openai/m", base_url=server.url)) == ["mate", "tea"]
+    assert sorted(request.messages[0]["content"] for request in server.requests) == ["New.", "New.", "Old.", "Old."]

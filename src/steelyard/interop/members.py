@@ -11,6 +11,9 @@ from msgspec.structs import replace
 from steelyard.core.errors import UsageError
 from steelyard.interop import plugin_evals, skill_folders, suites
 from steelyard.interop.skill_folders import is_skill
+from steelyard.suites.named_paths import paths_named_in
+from steelyard.suites.sides import Sides
+from steelyard.targets.agents.skills import SKILL_FILE, parse_skill
 
 _NOT_SEARCHED = frozenset((".git", ".steelyard", "node_modules", "worktrees", "evals", "__pycache__"))
 _DEEPEST = 6
@@ -26,6 +29,30 @@ class Member(Struct, frozen=True):
     """The files and folders whose change is a change of it."""
     skill: Path | None = None
     """Its `--skill`."""
+    neighbours: Path | None = None
+    """The folder of the skills whose descriptions compete for its triggers."""
+
+    def may_differ(self, sides: Sides, changed: list[Path]) -> bool:
+        """Whether its results may be others on the two sides, which differ in the paths `changed`."""
+        if touches(changed, self.watched):
+            return True
+        if self.neighbours is None or not touches(changed, (self.neighbours,)):
+            return False
+        return _front_matters(sides.old.path(self.neighbours)) != _front_matters(self.neighbours)
+
+
+def touches(changed: list[Path], watched: tuple[Path, ...]) -> bool:
+    """Whether a changed path is, holds or lies in a watched one."""
+    return any(path.is_relative_to(own) or own.is_relative_to(path) for path in changed for own in watched)
+
+
+def _front_matters(folder: Path) -> dict[Path, str]:
+    """What an agent knows of each skill in a folder before it loads one."""
+    files = [file for file in folder.glob(f"**/{SKILL_FILE}") if file.is_file()]
+    files += [file for file in folder.glob(f"*/{SKILL_FILE}") if file.is_file()]  # those of linked folders
+    return {
+        file.relative_to(folder): parse_skill(file, file.read_text(errors="replace")).front_matter for file in files
+    }
 
 
 class Contents(Struct, frozen=True):
@@ -77,7 +104,7 @@ def _homes(folder: Path, depth: int) -> Iterator[Path]:
 def _members(home: Path, top: Path, skills: Path | None) -> Iterator[Member]:
     own = home.resolve()
     if is_skill(home) and (home / suites.SUITE).exists():
-        yield Member(own.name, home / suites.SUITE, (own,))
+        yield Member(own.name, home / suites.SUITE, (own, *paths_named_in(home / suites.SUITE)))
         return
     triggers = suites.trigger_files(home)
     for evals in _evals_files(home):
@@ -92,7 +119,9 @@ def _members(home: Path, top: Path, skills: Path | None) -> Iterator[Member]:
         skill = skill_folders.skill_of(file, skills)
         among_others = skill is not None and (skills is not None or skill.parent.is_relative_to(top.resolve()))
         rivals = skill.parent if skill and among_others else skills
-        yield Member(f"{own.name}-{file.stem}", file, (file.resolve(), skill or own), rivals)
+        yield Member(
+            f"{own.name}-{file.stem}", file, (file.resolve(), skill or own), rivals, rivals and rivals.resolve()
+        )
 
 
 def _evals_files(home: Path) -> list[Path]:
