@@ -101,3 +101,8 @@ def test_a_bad_suite_is_a_collection_error(server):
     write("suite.toml", '[cases.a]\nprompt = "p"')
     code, output = pytest_run(server=server)
     assert (code, 'case "a" has nothing to check' in output, server.requests) == (2, True, [])
+
+
+def test_a_flag_that_could_not_take_effect_is_refused():
+    code, output = pytest_run("--steelyard", "--steelyard-args=--json")
+    assert (code, "takes no --json" in output) == (4, True)
