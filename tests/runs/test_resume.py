@@ -6,7 +6,7 @@ from steelyard import Case, Model, UsageError, run
 from steelyard.graders import answer
 
 from support.cli import echo
-from support.server import fail
+from support.server import Say, fail
 
 CASES = [Case(f"c{n}", f"say {n}", [answer(n)]) for n in range(2)]
 
@@ -42,3 +42,13 @@ def test_each_of_many_targets_has_the_trials_that_count(server):
     for name, arm in result.items():
         assert arm.trials == [trial for trial in result.trials() if trial.target == name]
         assert [trial.outcome for trial in arm.trials] == ["pass", "pass"]
+
+
+def test_a_pair_whose_two_trials_are_run_again_still_shares_its_reply(server):
+    targets = {"old": Model("openai/a", server.url), "new": Model("openai/a", server.url, max_turns=3)}
+    server.script = lambda request: fail(400) if request.prompt == "say 1" else echo(request)
+    run(CASES, targets, out="r", jobs=4)
+    server.requests.clear()
+    server.script = lambda request: Say(echo(request), delay=0.7)  # until a second job has started
+    assert run(CASES, targets, out="r", jobs=4, resume=True).exit_code == 0
+    assert len(server.requests) == 1

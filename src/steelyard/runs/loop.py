@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from weakref import WeakValueDictionary
 
 from steelyard.core.options import Options
 from steelyard.core.trial import Files, Pair, Trial
@@ -32,6 +33,8 @@ class Loop:
         self._cap = None if options.max_cost is None else SpendingCap(options.max_cost, paid_trials(store.results))
         self._workers: dict[asyncio.Task[None], Round] = {}
         """Each with the round that it runs."""
+        self._shares_replies = len(store.results) > 1 and not options.fresh
+        self._pair_locks: WeakValueDictionary[Pair, asyncio.Lock] = WeakValueDictionary()
         self._loaded: list[str] = []
         """The targets that have used the model which is in memory."""
 
@@ -86,12 +89,13 @@ class Loop:
         """Run rounds while there is room for them, and start more workers where there is room for more."""
         worker = asyncio.current_task()
         assert worker
+        run_round = self._run_in_turn if self._shares_replies else self._run_round
         while round_:
             self._workers[worker] = round_
             try:
                 if self._start_workers(group):
                     await asyncio.sleep(0)  # lets them begin, even if this worker's rounds never wait
-                await self._run_round(round_)
+                await run_round(round_)
             finally:
                 del self._workers[worker]
             if not self._outages.is_ongoing:
@@ -111,6 +115,11 @@ class Loop:
         if look_is_coming or len(self._workers) >= self._concurrency.usual:
             return None
         return self._schedule.next_round()  # the look waits for a lost trial, and that for a sign of recovery
+
+    async def _run_in_turn(self, round_: Round) -> None:
+        """A trial that is run again waits for the rest of its pair, whose replies it could not share otherwise."""
+        async with self._pair_locks.setdefault(round_.pair, asyncio.Lock()):
+            await self._run_round(round_)
 
     async def _run_round(self, round_: Round) -> None:
         if self._cap:
