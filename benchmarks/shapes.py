@@ -23,6 +23,8 @@ from support.git import commit
 from support.pictures import red_square
 
 MOST_GROWTH = 7
+MOST_GROWTH_BY_TARGETS = 10
+"""Each trial notes where it forked from every earlier one of its pair, so a part of its work grows with the targets."""
 NOISE_SECONDS = 0.1
 """What N adds counts as this much at the least."""
 ANY_VERDICT = (0, 1, 3)
@@ -44,16 +46,17 @@ class Shape(NamedTuple):
 
     make: Callable[[int, str], list]
     size: int
+    most_growth: float
 
 
 SHAPES = {}
 
 
-def shape(size):
+def shape(size, most_growth=MOST_GROWTH):
     """List a function as a shape. Its docstring is its label."""
 
     def listed(make):
-        SHAPES[make.__name__] = Shape(make, size)
+        SHAPES[make.__name__] = Shape(make, size, most_growth)
         return make
 
     return listed
@@ -136,7 +139,7 @@ def runs_folder(count, url):
     return [*command, "--dry-run"]
 
 
-@shape(12)
+@shape(12, MOST_GROWTH_BY_TARGETS)
 def ranking(count, url):
     """A ranking on 100 cases, by models"""
     write_cases("cases.jsonl", 100)
@@ -150,7 +153,7 @@ def best(count, url):
     return [*suite(url, model=None), *models(count), "--best"]
 
 
-@shape(12)
+@shape(12, MOST_GROWTH_BY_TARGETS)
 def candidates(count, url):
     """A gate on 100 cases, by candidates that share all replies"""
     write_cases("cases.jsonl", 100)
@@ -158,7 +161,7 @@ def candidates(count, url):
     return [*suite(url, targets), "--check", "--full"]
 
 
-@shape(8)
+@shape(8, MOST_GROWTH_BY_TARGETS)
 def matrix(count, url):
     """A matrix of two models on 100 cases, by prompt templates"""
     write_cases("cases.jsonl", 100)
@@ -342,15 +345,17 @@ def cost_of(make, size, url):
 
 def main(names):
     header("CPU seconds", "N", "At 2", "At N", "At 4N", "Growth", "Peak MB")
-    growths = []
+    is_too_steep = False
     with server() as url:
         for name in names or SHAPES:
-            make, size = SHAPES[name]
+            make, size, most_growth = SHAPES[name]
+            cost_of(make, 2, url)  # so that its imports are compiled
             least, small, large = (cost_of(make, count, url) for count in (2, size, 4 * size))
-            growths.append((large.cpu - least.cpu) / max(small.cpu - least.cpu, NOISE_SECONDS))
+            growth = (large.cpu - least.cpu) / max(small.cpu - least.cpu, NOISE_SECONDS)
+            is_too_steep |= growth > most_growth
             seconds = (f"{cost.cpu:.2f}" for cost in (least, small, large))
-            row(make.__doc__, f"{size:,}", *seconds, f"{growths[-1]:.1f}", f"{large.peak_mb:.0f}")
-    return max(growths) > MOST_GROWTH
+            row(make.__doc__, f"{size:,}", *seconds, f"{growth:.1f}", f"{large.peak_mb:.0f}")
+    return is_too_steep
 
 
 if __name__ == "__main__":

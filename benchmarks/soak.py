@@ -111,13 +111,16 @@ def soak(command, server, rng):
         paid_before = provider.paid.copy()
         code = run_until_killed(command, rng.randrange(2 * size_of("clean") // KILLS), rng)
         endings[code] += 1
-        assert stored.isdisjoint(provider.paid - paid_before), "a stored reply was paid for again"
+        paid_now = provider.paid - paid_before
+        assert stored.isdisjoint(paid_now), "a stored reply was paid for again"
+        assert set(paid_now.values()) <= {1}, "a reply was not shared"
         if code == -signal.SIGKILL and rng.random() < 0.5:
             tear_last_line()
     return endings, provider.paid
 
 
 def main(count):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the runs would ignore it
     rng = random.Random(1)
     server = Server(Provider(rng))
     flags = [*server.flags, "-j", JOBS, "--retries", 1]
