@@ -111,12 +111,22 @@ def speaks_of(metric: Metric, pair: tuple[TrialSummary | None, TrialSummary | No
     if either is None:
         return True
     if metric.category is not None:
-        return either.category == metric.category
+        return _category(pair) == metric.category
     return not metric.of_step or bool(either.steps)
+
+
+def _category(pair: tuple[TrialSummary | None, TrialSummary | None]) -> str | None:
+    """The candidate's. A stored baseline may be from before the case was given it."""
+    baseline, candidate = pair
+    either = candidate or baseline
+    return either.category if either else None
 
 
 def columns(name: str, pairs: Pairs) -> tuple[Column, Column]:
     """A metric's values on each side."""
+    if named := category_metric(name):
+        category, whole = named
+        return columns(whole, [pair if _category(pair) == category else (None, None) for pair in pairs])
     read = METRICS[name].read
     if name == "skill_used" and any(trial and read(trial) is not None for pair in pairs for trial in pair):
         read = _skill_used_or_none_offered
