@@ -236,3 +236,11 @@ def test_a_regrade_expects_each_answer_as_its_prompt_showed_the_options(server):
     regraded = steelyard("grade", "out", *prompts[:2], "--json").json
     assert [target["passed"] for target in regraded["targets"].values()] == [1, 1]
     assert regraded["comparisons"][0]["pairs"] == 1
+
+
+def test_an_options_text_passes_where_a_prompt_shows_no_letters(server):
+    server.script = lambda request: "B" if "B. Oslo" in request.prompt else "Oslo"
+    write("rows.csv", "question,choices,answer\n" + "".join(f"Where?,\"['Bergen', 'Oslo']\",{key}\n" for key in "B1A0"))
+    prompts = ["--prompt", "{{question}}", "--prompt", "{{question}} {{choices | join(' or ')}}"]
+    done = steelyard("run", "rows.csv", *prompts, "--json", *server.flags)
+    assert [target["passed"] for target in done.json["targets"].values()] == [2, 2]

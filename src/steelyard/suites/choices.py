@@ -80,6 +80,19 @@ class Choices(list[str]):
             )
         return [letters[index]]
 
+    def accepted_without_letters(self, answer: Any) -> Any:
+        """The answer where the options have no letters: an index gives its text, and a letter allows that too."""
+        if type(answer) is int and 0 <= answer < len(self):
+            return self[answer]
+        if not isinstance(answer, str) or _text(answer) in self:
+            return answer
+        try:
+            option = self[LETTERS.index(self.accepted(answer)[0])]
+        except UsageError:  # the template may ask for something other than an option
+            return answer
+        is_index = _INDEX.fullmatch(_text(answer)) and _text(answer) not in self.labels
+        return option if is_index else [answer, option]
+
     def is_named_by_text(self, answer: Any) -> bool:
         """Whether an answer can only be an option's text."""
         text = _text(answer)

@@ -74,8 +74,8 @@ def add_options(
         answer = options.index(right)
     if not options.are_lettered_in(prompt):
         if column_name(layout.option_columns[0]) in in_template:  # it shows them in its own way
-            if type(answer) is int and 0 <= answer < len(options) and not options.are_numbered_in(prompt):
-                expect["answer"] = options[answer]
+            if answer is not None and not options.are_numbered_in(prompt):
+                expect["answer"] = options.accepted_without_letters(answer)
             return
         table["prompt"] = options.below(prompt, ask_for_letter=answer is not None)
     if answer is not None:
