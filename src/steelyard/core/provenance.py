@@ -94,6 +94,8 @@ class Provenance(Struct, omit_defaults=True, kw_only=True):
     regraded_from: str | None = None
     redacted: Redaction | None = None
     imported: Imported | None = None
+    project_root: str | None = None
+    """Where two revisions were compared, the way from the suite's folder up to the project's."""
     remarks: list[str] = []
     """Sentences that every report of the run shows."""
 

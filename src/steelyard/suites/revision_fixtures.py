@@ -133,10 +133,15 @@ def _place(fixture: Path, side: Side) -> Path:
     return folder.relative_to(side.home) if folder.is_relative_to(side.home) else Path(folder.name)
 
 
+def short_hash(content: bytes) -> str:
+    """What a target's settings say of a project file."""
+    return hashlib.sha256(content).hexdigest()[:8]
+
+
 def _hashes(tree: Tree, names: set[str]) -> dict[str, str]:
     hashes = {}
     for name in sorted(names.intersection(tree.files)):
-        hashes[name] = hashlib.sha256(tree.read(name)).hexdigest()[:8]
+        hashes[name] = short_hash(tree.read(name))
         if tree.is_executable(name):
             hashes[name] += ", executable"
     return hashes

@@ -6,6 +6,7 @@ The candidate's suite gives the cases, fixtures and graders of both. Each side h
 
 import dataclasses
 import functools
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,7 @@ class TwoRevisions:
         suite = self._file.suite({})
         shared_sources = suite.sources
         suite.sources = [*suite.sources, *self._copies_of_answers(suite), self._old.root]
+        suite.notes.project_root = os.path.relpath(self._new.home, suite.root)
         versions = TargetVersions(self._file, self._earlier, self._sides, overrides, prompt, self._console)
 
         @functools.cache
@@ -80,7 +82,8 @@ class TwoRevisions:
                 self._console.say(note)
             return suite
         self._refuse_missing_baseline(pair)
-        fixtures = sorted({path for case in suite.cases for path in (case.files, case.hidden) if path})
+        named = (path for case in suite.cases for path in (case.files, case.hidden, *case.images))
+        fixtures = sorted({path for path in named if isinstance(path, Path)})
         suite.unchanged = (
             f"Nothing under test differs between {self._old.name} and {self._new.name}, so no model was called. "
             "Both sides would get the same settings, skills, prompts and project files."
@@ -132,7 +135,7 @@ class TwoRevisions:
         old_prompt, new_prompt = prompts
         variants = {}
         for side, table, prompt in (self._old, self._old_table, old_prompt), (self._new, self._file.table, new_prompt):
-            cases = [fixtures.given_to(case, side) for case in self._cases(table, prompt)]
+            cases = [fixtures.given_to(case, side) for case in self._cases(side, table, prompt)]
             if self._tools_may_differ:
                 cases = [self._with_own_tools(case, side) for case in cases]
             settings = {f"every_case.{key}": value for key, value in _own_keys(table, prompt).items()}
@@ -167,7 +170,7 @@ class TwoRevisions:
             tools.append(tool)
         return replace(case, tools=tuple(tools))
 
-    def _cases(self, table: SuiteTable, prompt: str | None) -> list[Case]:
+    def _cases(self, side: Side, table: SuiteTable, prompt: str | None) -> list[Case]:
         """The candidate's cases, asked as a version of the suite asks them."""
         file = self._file
         own_keys = _own_keys(table, prompt)
@@ -178,7 +181,7 @@ class TwoRevisions:
             cases = from_table(file.path, mixed, prompt, file.readers).cases
         except UsageError as error:
             part = "[every_case]" if prompt == file.prompt else "the prompt file"
-            raise UsageError(f"{part} of {self._old.name} does not fit today's cases: {error}") from None
+            raise UsageError(f"{part} of {side.name} does not fit today's cases: {error}") from None
         chosen = {case.id for case in file.cases}
         return [case for case in cases if case.id in chosen]
 
