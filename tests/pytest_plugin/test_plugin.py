@@ -106,3 +106,13 @@ def test_a_bad_suite_is_a_collection_error(server):
 def test_a_flag_that_could_not_take_effect_is_refused():
     code, output = pytest_run("--steelyard", "--steelyard-args=--json")
     assert (code, "takes no --json" in output) == (4, True)
+
+
+def test_of_two_folders_the_candidates_suite_has_the_gate(server):
+    server.script = worse_when_new
+    for folder, gate in ("old", ""), ("new", "gate.pass_rate.min_pct = 100"):
+        numbered_cases(1, f"{folder}/cases.jsonl")
+        write(f"{folder}/suite.toml", f'cases_from = "cases.jsonl"\ndefaults.system = "{folder}"\n{gate}')
+    flags = " ".join([*server.flags, "--baseline-root", "old", "--candidate-root", "new"])
+    code, output = pytest_run("old/suite.toml", "--steelyard", f"--steelyard-args={flags}")
+    assert (code, "::gate FAILED" in output) == (1, True), output

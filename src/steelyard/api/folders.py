@@ -15,7 +15,7 @@ from steelyard.core.errors import UsageError
 from steelyard.core.gate import Gate
 from steelyard.core.options import Options
 from steelyard.core.verdict import Verdict
-from steelyard.interop.members import Contents, Member
+from steelyard.interop.members import Contents, Member, touches
 from steelyard.reports import exit_codes
 from steelyard.reports import folder as folder_report
 from steelyard.reports.dry_run import DryRun
@@ -151,9 +151,9 @@ class FolderRun:
         if self._choice.changed and self._sides:
             changed = list(self._sides.changed_files())
             report.baseline = self._sides.old.name
-            report.unchanged = [member.name for member in members if not _touches(changed, member.watched)]
+            report.unchanged = [member.name for member in members if not member.may_differ(self._sides, changed)]
             members = [member for member in members if member.name not in report.unchanged]
-            untested = [skill for skill in untested if _touches(changed, (skill.resolve(),))]
+            untested = [skill for skill in untested if touches(changed, (skill.resolve(),))]
         report.without_evals = [skill.name for skill in untested]
         return members
 
@@ -248,7 +248,3 @@ class FolderRun:
         reasons = set(self.result.not_run.values())
         if not self.result and len(reasons) == 1:
             raise UsageError(reasons.pop())
-
-
-def _touches(changed: list[Path], watched: tuple[Path, ...]) -> bool:
-    return any(path.is_relative_to(own) or own.is_relative_to(path) for path in changed for own in watched)

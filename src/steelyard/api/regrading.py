@@ -18,7 +18,7 @@ from steelyard.core.case import Case
 from steelyard.core.errors import UsageError
 from steelyard.core.options import Options
 from steelyard.reports import regraded
-from steelyard.runs.regrade import regrading, replays_of, stored_judge
+from steelyard.runs.regrade import refuse_changed_rows, regrading, replays_of, stored_judge
 from steelyard.runs.results import Results
 from steelyard.suites.labels import read_labels
 from steelyard.suites.stored_layouts import checks_for
@@ -81,6 +81,7 @@ def regrade_with(
     if not isinstance(run, Result):
         source.release()
     suite = regrading(source.manifest, replays, _checks(source, checks, choice))
+    refuse_changed_rows(source, suite.cases)
     try:
         result = evaluate(suite, replace(options, full=True, tag=options.tag or "regraded"), frontend)
     except Interrupted as interruption:

@@ -18,6 +18,7 @@ from steelyard.core.options import Options
 from steelyard.core.text import safe
 from steelyard.core.trial import TrialSummary
 from steelyard.reports import exit_codes
+from steelyard.suites.sides import two_folders
 
 SCORE = "steelyard"
 """The property that holds a case's passes, as JUnit XML has it too."""
@@ -53,7 +54,7 @@ class SuiteCollector(pytest.File):
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            file = read(self.path, self._choice)
+            file = read(self._candidates_file(), self._choice)
         except UsageError as error:
             raise self.CollectError(safe(f"error: {error}")) from None
         self.add_marker("steelyard")
@@ -67,6 +68,12 @@ class SuiteCollector(pytest.File):
             self.gate = GateItem.from_parent(self, name=self._unused_name("gate"))
             self.gate.extra_keyword_matches.update(self._ids)
             yield self.gate
+
+    def _candidates_file(self) -> Path:
+        """Of two folders, the candidate's suite gives the cases and the gate."""
+        if self._choice.baseline_root is None:
+            return self.path
+        return two_folders(self.path, self._choice.baseline_root, self._choice.candidate_root)[0]
 
     def _unused_name(self, name: str) -> str:
         return f"[{name}]" if name in self._ids else name

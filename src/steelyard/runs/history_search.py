@@ -117,6 +117,8 @@ class HistorySearch:
         stored = read_manifest(folder)
         if (stored.id, stored.started) == (self._manifest.id, self._manifest.started):  # the run that is being resumed
             return []
+        if stored.notes.ablation:  # each of its trials had other parts of a file, which no key shows
+            return []
         wanted = self._manifest.targets[self._name]
         is_comparable = stored.versions.get("steelyard") == VERSION and not stored.unidentified
         is_first_hand = stored.is_original and not stored.notes.regraded_from and not stored.bench

@@ -9,6 +9,7 @@ from steelyard.core.identity import OwnKeys, TargetKey, digest
 from steelyard.core.options import Options
 from steelyard.runs.keys import Folders, case_key
 from steelyard.suites.suite import Suite
+from steelyard.suites.variants import tools_as_written
 from steelyard.targets.base import Session
 
 if TYPE_CHECKING:
@@ -20,11 +21,11 @@ def own_keys(
 ) -> OwnKeys | None:
     """None where they are the run's own."""
     alone = replace(key, settings=digest(session.settings), variant=None)
-    if alone == key:
-        return None
     variant = suite.variants.get(name)
     own_cases = variant.cases if variant else {}
-    given = {case.id: case for case in suite.cases if case.repo} | own_cases
+    given = {case.id: case for case in suite.cases if case.repo or case.tools} | own_cases
+    if alone == key and not any(case.tools for case in given.values()):
+        return None
     cases = {case.id: _as_given(case, case.id in own_cases, folders, options) for case in given.values()}
     return OwnKeys(digest(alone), cases)
 
@@ -36,6 +37,8 @@ def _as_given(case: Case, is_own: bool, folders: Folders, options: Options) -> s
     project = cast("CaseTrees", folders).content(case).project if case.repo else None
     if project and project.files:
         extras += [project.digest, project.layout]
+    if case.tools:
+        extras.append(tools_as_written(case))  # the case's key does not cover their order
     if is_own and any(callable(tool.result) for tool in case.tools):
         extras.append("own tools")  # what they read is checked as the target's, and may be another revision's
     return digest([key, extras] if extras else key)

@@ -1,5 +1,6 @@
 """The suite that grades a stored run again. Its targets replay the run's trials, so none is called."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from steelyard.core.case import Case
 from steelyard.core.errors import UsageError, some
 from steelyard.core.identity import CaseKey
 from steelyard.core.manifest import Manifest
@@ -15,7 +17,10 @@ from steelyard.core.version import VERSION
 from steelyard.runs import folders
 from steelyard.runs.keys import suite_hashes
 from steelyard.runs.lines import stored_lines
+from steelyard.runs.masking import mask_file
 from steelyard.runs.results import Results
+from steelyard.suites.rows import column_name
+from steelyard.suites.shared_tables import columns_in
 from steelyard.suites.suite import Suite
 from steelyard.targets.base import Target
 from steelyard.targets.model import Model
@@ -23,6 +28,8 @@ from steelyard.targets.replay import Replay
 
 if TYPE_CHECKING:
     from steelyard.environments.trees import Tree
+
+_TEMPLATE_SETTING = re.compile(r"prompt$|system$|every_case\.")
 
 
 class _TrialsOnDisk(Mapping[Pair, Trial]):
@@ -97,6 +104,28 @@ def refuse_withheld_files(stored: Manifest, keys: Mapping[str, CaseKey], trees: 
             f"{some(withheld)}, which git does not track and which may hold keys. "
             "If the run had such a file, git add it; or else use steelyard run."
         )
+
+
+def refuse_changed_rows(source: Results, cases: Iterable[Case]) -> None:
+    """A column that only a target's own prompt sends is no part of a case's key, and may still have changed."""
+    settings = [target.settings for target in source.manifest.targets.values()]
+    templates = [value for own in settings for key, value in own.items() if _TEMPLATE_SETTING.match(key)]
+    columns = columns_in(templates) - {"prompt"}
+    if not columns:
+        return
+    rows = {case.id: case.row for case in cases}
+    for case, stored_row in source.each_row():
+        row = rows.get(case)
+        for column, then in stored_row.items():
+            if row and column_name(column) in columns and _as_stored(row.get(column, then)) != then:
+                raise UsageError(
+                    f'the column "{column}" of case "{case}" differs from the run\'s, so its replies do not '
+                    "answer it. Only checks can change here; use steelyard run."
+                )
+
+
+def _as_stored(cell: object) -> object:
+    return msgspec.json.decode(mask_file(msgspec.json.encode(cell, enc_hook=str)))
 
 
 def regrading(manifest: Manifest, replays: dict[str, Target], checks: Suite) -> Suite:

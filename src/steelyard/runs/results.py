@@ -231,10 +231,15 @@ class Results(Mapping[str, Arm]):
 
     def rows(self) -> dict[str, dict[str, Any]]:
         """The row of each case that came from a case file, by the case's id."""
+        return dict(self.each_row())
+
+    def each_row(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The items of `rows`, read as they are needed."""
         if self.path is None or not (self.path / folders.ROWS).exists():
-            return {}
+            return
         with (self.path / folders.ROWS).open("rb") as file:
-            return {entry["case"]: entry["row"] for entry in map(msgspec.json.decode, file)}
+            for entry in map(msgspec.json.decode, file):
+                yield entry["case"], entry["row"]
 
 
 def _merged(parts: Iterable[Inputs | None]) -> Inputs:

@@ -89,8 +89,9 @@ class StoredBaseline:
             )
         (candidate,) = manifest.targets.values()
         stored = self._arm.manifest
-        alike = replace(stored.key, settings=candidate.key.settings, variant=None, requests=candidate.key.requests)
-        if options := alike.differences(candidate.key):
+        key = candidate.key
+        alike = replace(stored.key, settings=key.settings, variant=key.variant, requests=key.requests)
+        if options := alike.differences(key):
             raise UsageError(
                 f"--baseline: {self._reference} was run with another {options[0]}, so the change would not be the "
                 "only difference. Use the same, or run the baseline again."
