@@ -18,6 +18,7 @@ from steelyard.core.options import Options
 from steelyard.core.text import safe
 from steelyard.core.trial import TrialSummary
 from steelyard.reports import exit_codes
+from steelyard.runs.results import Arm
 from steelyard.suites.sides import two_folders
 
 SCORE = "steelyard"
@@ -47,7 +48,7 @@ class SuiteCollector(pytest.File):
         super().__init__(**arguments)
         self._choice = choice
         self._options = options
-        self._ids: list[str] = []
+        self._case_count = 0
         self._frontend = _Collected()
         self._result: Result | None = None
         self.gate: GateItem | None = None
@@ -58,15 +59,19 @@ class SuiteCollector(pytest.File):
         except UsageError as error:
             raise self.CollectError(safe(f"error: {error}")) from None
         self.add_marker("steelyard")
-        self._ids = [case.id for case in file.cases]
-        if len(self._ids) > _MOST_TESTS and not self._may_select_cases():
-            yield CaseItem.from_parent(self, name=self._unused_name("cases"), case_ids=self._ids)
+        ids = [case.id for case in file.cases]
+        self._case_count = len(ids)
+        name_of_all = _unused_name("cases", ids)
+        is_one_test = len(ids) > _MOST_TESTS and not self._may_select_cases(name_of_all)
+        if is_one_test:
+            yield CaseItem.from_parent(self, name=name_of_all, case_id=None)
         else:
-            for case_id in self._ids:
-                yield CaseItem.from_parent(self, name=safe(case_id), case_ids=[case_id])
+            for case_id in ids:
+                yield CaseItem.from_parent(self, name=safe(case_id), case_id=case_id)
         if file.table.gate is not None or self._options.asks_for_gate:
-            self.gate = GateItem.from_parent(self, name=self._unused_name("gate"))
-            self.gate.extra_keyword_matches.update(self._ids)
+            self.gate = GateItem.from_parent(self, name=_unused_name("gate", ids))
+            if not is_one_test:
+                self.gate.extra_keyword_matches.update(ids)
             yield self.gate
 
     def _candidates_file(self) -> Path:
@@ -75,14 +80,11 @@ class SuiteCollector(pytest.File):
             return self.path
         return two_folders(self.path, self._choice.baseline_root, self._choice.candidate_root)[0]
 
-    def _unused_name(self, name: str) -> str:
-        return f"[{name}]" if name in self._ids else name
-
-    def _may_select_cases(self) -> bool:
+    def _may_select_cases(self, name_of_all: str) -> bool:
         """Whether the command chooses among tests by their names."""
         config = self.config
         named = {argument.partition("::")[2] for argument in config.args}
-        names_a_case = bool(named - {"", self._unused_name("cases")})
+        names_a_case = bool(named - {"", name_of_all})
         return names_a_case or any(config.getoption(option, None) for option in ("keyword", "deselect", "lf"))
 
     def summary(self) -> str | None:
@@ -99,8 +101,8 @@ class SuiteCollector(pytest.File):
     def _outcome(self) -> Result | str:
         """A failure is kept as its message, so that a later test does not start the run again."""
         items = [item for item in self.session.items if isinstance(item, CaseItem) and item.suite is self]
-        chosen = [case_id for item in items for case_id in item.case_ids]
-        choice = replace(self._choice, case=chosen if len(chosen) < len(self._ids) else [])
+        chosen = [item.case_id for item in items if item.case_id is not None]
+        choice = replace(self._choice, case=chosen if len(chosen) < self._case_count else [])
         try:
             with open_suite(self.path, choice, self._options, self._frontend) as suite:
                 self._result = evaluate(suite, self._options, self._frontend)
@@ -127,18 +129,21 @@ class _Item(pytest.Item):
 class CaseItem(_Item):
     """Records the passes of a case, or of all cases. It has an error where a trial had one, and never fails."""
 
-    def __init__(self, *, case_ids: Sequence[str], **arguments: Any) -> None:
+    def __init__(self, *, case_id: str | None, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.case_ids = case_ids
+        self.case_id = case_id
+        """None for all cases."""
 
     def setup(self) -> None:
         result = self.suite.result()
-        by_target = self._trials(result)
+        plan = result.manifest.plan
+        case_ids = plan.cases if self.case_id is None else [self.case_id]
+        by_target = {name: _planned_trials(arm, case_ids, plan.repeats) for name, arm in result.items()}
         errors = [f"{trial.target}: {trial.error}" for trials in by_target.values() for trial in trials if trial.error]
         if errors:
             _fail("no score. " + "\n".join(list(dict.fromkeys(errors))[:_MOST_ERRORS_SHOWN]))
         ending = result.ending
-        planned = len(self.case_ids) * result.manifest.plan.repeats
+        planned = len(case_ids) * plan.repeats
         is_whole = all(len(trials) == planned for trials in by_target.values())
         if ending and ending.cut_off and not is_whole:
             _fail(f"the run stopped early. {ending.message}")
@@ -149,10 +154,6 @@ class CaseItem(_Item):
             for name, trials in by_target.items()
         ]
         self.user_properties.append((SCORE, safe(", ".join(passes))))
-
-    def _trials(self, result: Result) -> dict[str, list[TrialSummary]]:
-        pairs = list(itertools.product(self.case_ids, range(1, result.manifest.plan.repeats + 1)))
-        return {name: [arm.by_pair[pair] for pair in pairs if pair in arm.by_pair] for name, arm in result.items()}
 
     def runtest(self) -> None:
         """Only the gate turns scores into a failure."""
@@ -172,6 +173,15 @@ class GateItem(_Item):
         result = self.suite.result()
         if result.gate == "fail":
             _fail(f"the gate failed\n{result.render()}")
+
+
+def _unused_name(name: str, case_ids: Sequence[str]) -> str:
+    return f"[{name}]" if name in case_ids else name
+
+
+def _planned_trials(arm: Arm, case_ids: Sequence[str], repeats: int) -> list[TrialSummary]:
+    pairs = itertools.product(case_ids, range(1, repeats + 1))
+    return [arm.by_pair[pair] for pair in pairs if pair in arm.by_pair]
 
 
 def _fail(message: str) -> NoReturn:
