@@ -87,3 +87,8 @@ def test_changed_runs_the_triggers_of_a_skill_whose_neighbour_is_described_anew(
     assert planned() == []
     write(neighbour, neighbour.read_text().replace("How to brew mate", "How to brew anything"))
     assert planned() == ["tea-triggers"]
+
+
+def test_a_prompt_for_a_named_target_is_not_given_to_another_under_two_revisions(server):
+    with pytest.raises(UsageError, match="which takes no name"):
+        run(suite(server, "[targets.a]\n[targets.b]"), against="main", prompt={"b": "Briefly: {{prompt}}"})

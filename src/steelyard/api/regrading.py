@@ -1,7 +1,9 @@
 """`regrade`: apply the present checks to a stored run."""
 
+import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -83,10 +85,23 @@ def regrade_with(
     suite = regrading(source.manifest, replays, _checks(source, checks, choice))
     refuse_changed_rows(source, suite.cases)
     try:
-        result = evaluate(suite, replace(options, full=True, tag=options.tag or "regraded"), frontend)
+        with _with_stored_fixtures(suite, source) as suite:
+            result = evaluate(suite, replace(options, full=True, tag=options.tag or "regraded"), frontend)
     except Interrupted as interruption:
         raise Interrupted(Regraded(interruption.result.results, source, labelled)) from None
     return Regraded(result.results, source, labelled)
+
+
+@contextmanager
+def _with_stored_fixtures(suite: Suite, source: Results) -> Iterator[Suite]:
+    """Each of two revisions gets its own project files back, until the block ends."""
+    if source.manifest.notes.project_root is None or not any(case.has_workspace for case in suite.cases):
+        yield suite
+        return
+    from steelyard.suites.stored_fixtures import with_own_project_files
+
+    with tempfile.TemporaryDirectory(prefix="steelyard-fixture-") as scratch:
+        yield with_own_project_files(suite, source.manifest, source.texts, Path(scratch).resolve())
 
 
 def _checks(source: Results, checks: Checks, choice: SuiteChoice) -> Suite:

@@ -174,6 +174,8 @@ def refuse_clashes(choice: SuiteChoice) -> None:
         raise UsageError("--against compares revisions and --baseline-root compares folders; choose one")
     if len(choice.prompts) > 1:
         raise UsageError("two revisions are compared on one --prompt")
+    if choice.prompt_names:
+        raise UsageError("two revisions are compared on one template, which takes no name; target= chooses a target")
 
 
 def _two_revisions(
