@@ -8,6 +8,7 @@ from steelyard import UsageError, regrade, run
 
 from support.cli import steelyard, write
 from support.git import commit
+from support.server import Say
 
 GOOD_FIRST = "{ type = 'object', properties = { GOOD = {}, BAD = {} } }"
 BAD_FIRST = "{ type = 'object', properties = { BAD = {}, GOOD = {} } }"
@@ -59,6 +60,19 @@ def test_a_prompts_file_may_be_replaced_by_another(server):
     suite("defaults.prompt = 'file://v2.md'")
     write("v2.md", "BAD {{prompt}}")
     assert compare(server) == ["pass", "fail"]
+
+
+def test_the_baseline_keeps_a_python_tool_that_the_candidate_has_removed(server):
+    suite("every_case.tools.look.python = 'tools:look'")
+    module = write("tools.py", "def look(arguments): return '42'")
+    commit()
+    module.unlink()
+    suite("every_case.tools.look.result = '7'")
+    server.script = lambda request: (
+        request.messages[-1]["content"] if request.messages[1:] else Say(calls=[("look", {})])
+    )
+    result = run("suite.toml", model="openai/m", base_url=server.url, against="main")
+    assert [trial.output for side in result.values() for trial in side.trials] == ["42", "7"]
 
 
 @pytest.mark.parametrize(

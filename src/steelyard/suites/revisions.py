@@ -154,7 +154,8 @@ class TwoRevisions:
     @functools.cached_property
     def _tools_may_differ(self) -> bool:
         """A Python tool may read any file but those of the suite itself."""
-        if not any(isinstance(tool.result, Reference) for case in self._file.cases for tool in case.tools):
+        has_one = any(isinstance(tool.result, Reference) for case in self._file.cases for tool in case.tools)
+        if not (has_one or _shares_python_tool(self._old_table)):
             return False
         own = {path.resolve() for path in (self._file.path, *self._file.table.case_files(self._file.root))}
         may_differ = any(path not in own for path in self._sides.changed_files())
@@ -193,6 +194,12 @@ class TwoRevisions:
 
 def _skill_files(target: Target) -> list[Path]:
     return [skill.file for skill in AgentAssets(target).all_skills] if isinstance(target, Agent) else []
+
+
+def _shares_python_tool(table: SuiteTable) -> bool:
+    tools = table.every_case.get("tools")
+    listed = list(tools.values()) if isinstance(tools, dict) else tools
+    return isinstance(listed, list) and any(isinstance(tool, dict) and "python" in tool for tool in listed)
 
 
 def _own_keys(table: SuiteTable, prompt: str | None) -> dict[str, Any]:
