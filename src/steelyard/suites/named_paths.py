@@ -10,7 +10,6 @@ from steelyard.suites.files import read_toml
 from steelyard.suites.prompts import FILE_PREFIX
 
 _MAY_READ_ANY_FILE = ("python", "mcp")
-_NAME_NO_INPUT = ("expect", "gate", "judge")
 _ANY_FILE = Path("/")
 
 
@@ -33,4 +32,4 @@ def _paths(value: Any, folder: Path) -> Iterator[Path]:
     elif isinstance(value, dict):
         if not value.keys().isdisjoint(_MAY_READ_ANY_FILE):
             yield _ANY_FILE
-        yield from _paths([item for key, item in value.items() if key not in _NAME_NO_INPUT], folder)
+        yield from _paths([item for key, item in value.items() if key != "expect"], folder)
