@@ -21,7 +21,7 @@ from support.cli import echo, start, steelyard, write
 from support.server import Raw, Say, Server, fail, sse
 
 JOBS = 128
-KILLS = 20
+KILLS = 40
 HALF = {"choices": [{"delta": {"content": "1"}}]}
 FAULTS = [
     fail(429, headers={"retry-after": "0"}),
