@@ -30,6 +30,7 @@ class AgentAssets:
         self.system = "\n\n".join(filter(None, system_texts))
         self.all_skills = [*self.skills, *(skill for plugin in self.plugins for skill in plugin.skills)]
         """Its own skills, and those of its plugins."""
+        self._holding_skills = {folder for skill in self.all_skills for folder in (skill.folder, *skill.folder.parents)}
         self._sources = [
             *((skill.name, skill.folder) for skill in self.skills),
             *((plugin.name, plugin.folder) for plugin in self.plugins),
@@ -69,13 +70,10 @@ class AgentAssets:
         """The files under a path that an agent needs. A private folder that holds one of its skills stays."""
         key = (path, tuple(private))
         if key not in self._trees:
-            hidden = [folder for folder in private if not self._holds_a_skill(folder)]
+            hidden = [folder for folder in private if folder not in self._holding_skills]
             links = [link for plugin in self.plugins for link in plugin.links]
             self._trees[key] = Tree(path, [*_never_staged(path), *hidden, *links])
         return self._trees[key]
-
-    def _holds_a_skill(self, folder: Path) -> bool:
-        return any(skill.folder.is_relative_to(folder) for skill in self.all_skills)
 
     def copied(self, path: Path, private: Collection[Path]) -> Tree:
         """The files under a path that each trial gets a copy of."""
