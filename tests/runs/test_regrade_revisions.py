@@ -11,7 +11,8 @@ from support.git import commit, git
 
 
 def compare(server, source, folder):
-    case = f"prompt = 'Go'\n{source}\nexpect.file_contains = {{ 'AGENTS.md' = 'GOOD' }}\nexpect.command = 'test ! -e CLAUDE.md'"
+    checks = "expect.file_contains = { 'AGENTS.md' = 'GOOD' }\nexpect.command = 'test ! -e CLAUDE.md'"
+    case = f"prompt = 'Go'\n{source}\n{checks}"
     write("evals/suite.toml", f"[cases.one]\n{case}")
     write(f"{folder}/AGENTS.md", "GOOD")
     commit()
