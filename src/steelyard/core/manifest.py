@@ -86,6 +86,8 @@ class Manifest(Struct, kw_only=True):
     probes: Probes | None = None
     notes: Provenance = field(default_factory=Provenance)
     plan: Plan
+    categories: dict[str, str] = {}
+    """By case, so that those which never ran have theirs too. Older runs lack it."""
 
     @property
     def is_original(self) -> bool:

@@ -58,6 +58,7 @@ def make_manifest(suite: Suite, options: Options, executor: Executor, console: C
         versions={"steelyard": VERSION, "python": platform.python_version(), "platform": platform.system()},
         git_commit=git.head(suite.root),
         plan=_plan(suite, options, resolved, shuffled=has_baseline or stops_early),
+        categories={case.id: case.category for case in suite.cases if case.category},
     )
     return _as_regrade(manifest, suite.regrades) if suite.regrades else manifest
 

@@ -62,7 +62,7 @@ class RedactedRun:
             self._cases = redactor.names(manifest.plan.cases)
         gated = [named[0] for named in map(category_metric, manifest.gate or ()) if named]
         found = {trial.category for trial in results.summaries() if trial.category}
-        self._categories = redactor.names(sorted(found.union(gated)))
+        self._categories = redactor.names(sorted(found.union(gated, manifest.categories.values())))
 
     def trials(self) -> Iterator[tuple[Trial, Files]]:
         """Each trial that counts, with its evidence."""
@@ -193,6 +193,7 @@ class RedactedRun:
             versions=rewrite(original.versions, self._redactor),
             notes=self._provenance(original.notes),
             plan=plan,
+            categories={self._case(case): self._categories[name] for case, name in original.categories.items()},
             gate=original.gate and self._by_metric(original.gate),
         )
         self._mark_as_redacted(copy)
