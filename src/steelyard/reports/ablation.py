@@ -134,7 +134,8 @@ def _row(label: str, section: SectionEffect) -> list[str]:
     sizes = [label, f"{section.bytes:,}", tokens]
     if section.delta is None or section.low is None or section.high is None:
         return [*sizes, "unknown", "", "not tested"]
-    return [*sizes, signed(100 * section.delta), points(section.low, section.high), _finding(section)]
+    effect = round(100 * section.delta, 1) or 0  # finer digits of an estimate are noise, and -0.0 is 0
+    return [*sizes, signed(effect), points(section.low, section.high), _finding(section)]
 
 
 def _finding(section: SectionEffect) -> str:

@@ -71,6 +71,8 @@ def _about_unpaired_trials(comparison: Comparison) -> Iterator[str]:
 def differing_settings(comparison: Comparison) -> dict[str, tuple[str, str]]:
     """Both values of each setting that differs and has no diff. A table's entries are named as `request.top_p`."""
     explained = {key for change in comparison.diffs for key in _settings_of(change.name)}
+    if comparison.diffs:
+        explained.add("ablated_file")  # the hash of the file that `ablate` shortened
     if _got_the_models_it_asked_for(comparison):
         explained.add("model observed")
     return {
