@@ -37,11 +37,31 @@ def sentences(report: Report) -> list[str]:
     summaries = _summaries(report)
     if not summaries:
         return []
-    said = [_finding(compared, change) for compared in report.comparisons if (change := _change(report, compared))]
+    said = _findings(report)
     for name, summary in summaries.items():
         subject = f"{name}: " if len(summaries) > 1 else ""
         said += [subject + caveat for caveat in _caveats(summary)]
     return said
+
+
+def headline(report: Report) -> list[str]:
+    """What a run comes to whose cases are all about triggers. Nothing for any other run."""
+    trials = (trial for arm in report.arms.values() for trial in arm.by_pair.values())
+    if not all(trial.details.trigger or trial.error or trial.gave_up for trial in trials):
+        return []
+    if report.comparisons:
+        return _findings(report)
+    return [_rates_sentence(name, summary) for name, summary in _summaries(report).items()]
+
+
+def _findings(report: Report) -> list[str]:
+    return [_finding(compared, change) for compared in report.comparisons if (change := _change(report, compared))]
+
+
+def _rates_sentence(name: str, summary: TriggerSummary) -> str:
+    rates = {"a recall": summary.recall.rate, "a false-fire rate": summary.false_fires.rate}
+    figures = [f"{label} of {percent(rate)}" for label, rate in rates.items() if rate is not None]
+    return f"{name} has {' and '.join(figures)}."
 
 
 def json_fields(report: Report, target: str) -> dict[str, Any]:

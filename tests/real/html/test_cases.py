@@ -3,6 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from steelyard import Case, run
+from steelyard.graders import contains
+
 from support import agents
 from support.browser import PHONE, assert_fits_width, box, card, case_links, folder_of, left_of_word
 from support.cli import echo, numbered_cases, steelyard, trials, write
@@ -132,6 +135,48 @@ def test_a_line_runs_in_its_own_direction(show):
     for line in ["مرحبا", "Python", "سهلة"], ["שלום", "World", "טוב"]:
         places = [left_of_word(reply, word) for word in line]
         assert places == sorted(places, reverse=True)
+
+
+HEBREW_CATEGORY = "חוק EU חדש"
+
+
+def right_to_left(server):
+    """The cases are named like figures and words of the report, and like nothing in it."""
+
+    def old(prompt):
+        return "שלום World טוב"
+
+    def new(prompt):
+        return 'אחת "Two" שלוש'
+
+    checks = [contains("שלום World טוב")]
+    cases = [Case(name, "Hello", checks, category=HEBREW_CATEGORY) for name in ("3", "cases", "q-1")]
+    write("report.html", run(cases, {"old": old, "גרסה B שניה": new}).render("html"))
+
+
+def test_a_phrase_inside_a_sentence_keeps_its_direction_and_a_case_its_link(show):
+    page = show(right_to_left)
+
+    def assert_right_to_left(locator, *words):
+        places = [left_of_word(locator, word) for word in words]
+        assert places == sorted(places, reverse=True)
+
+    _, reply, failure = page.locator(".divergences .entry").first.locator("pre").all()
+    assert_right_to_left(reply, "אחת", "Two", "שלוש", "replied", "גרסה", "שניה")
+    assert_right_to_left(failure, "שלום", "World", "טוב", "missing")
+    assert_right_to_left(page.locator(".changes h2"), "old", "גרסה", "B", "שניה")
+    expect(page.locator(".prose a")).to_have_text(["3", "cases", "q-1"])
+    assert page.evaluate("withLinks('See q-1 too, for 3 more cases.').map((piece) => piece.text)") == [
+        None,
+        "q-1",
+        None,
+    ]
+
+    page = show(right_to_left, address=f"#category={HEBREW_CATEGORY}")
+    expect(page.locator(".category h3")).to_be_in_viewport()
+    assert_right_to_left(page.locator(".category h3"), "חוק", "EU", "חדש", "In")
+    case_links(page).first.click()
+    assert_right_to_left(panes(page)[1].locator(".results pre"), "שלום", "World", "טוב", "missing")
 
 
 def test_markup_stays_text(show):

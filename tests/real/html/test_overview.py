@@ -60,13 +60,21 @@ def test_the_first_screen_gives_the_verdict_the_reason_and_the_figures(show):
 def test_a_chosen_category_has_its_own_figures(show):
     page = show(one_category_falls)
     expect(card(page, "Score by check").locator("tbody .lead")).to_have_text(["-10.4", "+0.0"])
-    card(page, "Pass rate by category").get_by_role("link").first.click()
+    link = card(page, "Pass rate by category").get_by_role("link").first
+    link.click()
     expect(page.locator(".category:visible h3")).to_have_text("In legal")
     expect(page.locator(".category:visible .tiles > div").first).to_contain_text("100.0% → 48.0% -52.0 points")
     expect(page.locator("#grid thead th")).to_have_text(["25 cases", "careful100.0% 25/25", "quick48.0% 12/25"])
     expect(page.locator("#filters [value=worse]")).to_have_text("Got worse 13")
     page.select_option("#category", "billing")
     expect(page.locator(".category:visible .tiles > div").first).to_contain_text("100.0% → 100.0%")
+
+    page.evaluate("history.back()")
+    expect(page.locator(".category:visible h3")).to_have_text("In legal")
+    page.evaluate("history.back()")
+    expect(page.locator("#filters [value=all]")).to_have_text("All 125")
+    expect(page.locator(".category:visible")).to_have_count(0)
+    expect(link).to_be_in_viewport()
 
 
 def test_an_interval_and_a_margin_are_drawn_to_scale(show):
@@ -102,7 +110,8 @@ def test_a_broken_case_and_what_was_spent_and_saved(show):
 
 
 def stops_early(server):
-    numbered_cases(400)
+    rows = [{"id": f"c{n}", "prompt": f"say {n}", "answer": n, "category": CATEGORIES[n % 5]} for n in range(400)]
+    write("cases.jsonl", rows)
     steelyard("run", two_prompts(server, lambda n: n % 2), "--check", "-j", 32, "--out", "run", code=1)
 
 
@@ -111,9 +120,15 @@ def test_an_early_stop_gives_one_pass_rate_or_the_reason(show):
     expect(page.locator("h1")).to_contain_text("stopping early")
     of_pairs = page.locator(".tiles .both b").nth(1).inner_text()
     of_trials = page.locator("#grid .tally").last.inner_text().split()[0]
-    reason = page.locator("#cases .caveat", has_text="stopped early")
+    reason = page.locator("#cases .caveat:visible", has_text="stopped early")
     expect(reason).to_have_count(int(of_pairs != of_trials))
     expect(card(page, "Spent and saved")).to_contain_text("saved by stopping early")
+
+    page.select_option("#category", "legal")
+    expect(page.locator("#filters [value=all]")).to_have_text("All 80")
+    expect(page.locator("#filters [value=unrun]")).not_to_have_text("Not run 0")
+    pairs = open_run(folder_of(page) / "run").report.comparisons[0].categories["legal"].pairs
+    assert all(f"rest on {pairs} pair" in said for said in reason.all_inner_texts())
 
 
 PRICES = {"large-and-expensive-model": 15, "middle": 1, "small": 0.2, "tiny": 0.07}
@@ -204,6 +219,10 @@ def test_ablate_leads_with_its_sections(show):
     expect(page.locator(".card h2").first).to_have_text("Sections of system.md")
     expect(page.locator(".card").first.locator("tr.good th")).to_contain_text("Numbers")
     assert_fits_width(page)
+    effects = page.locator(".card").first.locator("td.lead").all_inner_texts()
+    assert all(re.fullmatch(r"[+-]\d+\.\d", effect) for effect in effects)
+    expect(card(page, "What differs")).to_contain_text("system.md")
+    expect(card(page, "What differs")).not_to_contain_text("ablated_file")
 
 
 def triggers(server):
@@ -217,6 +236,7 @@ def triggers(server):
 
 def test_triggers_lead_with_recall_and_false_fires(show):
     page = show(triggers)
+    expect(page.locator("h1")).to_contain_text("has a recall of 100.0% and a false-fire rate of 100.0%.")
     expect(page.locator(".tiles > div").first).to_contain_text("recall 100.0%")
     expect(page.locator(".tiles > div").nth(1)).to_contain_text("false fires 100.0%")
     page.locator(".names-case a").first.click()

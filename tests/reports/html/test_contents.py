@@ -1,7 +1,9 @@
 """What the HTML report shows, as far as that needs no browser."""
 
 import html
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +75,44 @@ def test_a_free_model_has_its_own_place_on_a_log_axis(server):
     assert places["free"] == 0
     assert 15 < places["cheap"] < 40
     assert 75 < places["costly"] <= 100
+
+
+def test_a_chart_without_cost_says_why(server):
+    server.script = lambda request: Say(echo(request), output=len(request.messages[0]["content"]))
+    price = {"input": 1, "output": 1}
+    targets = {"a": {"system": "a", "price": price}, "b": {"system": "bb", "price": price}, "c": {"system": "ccc"}}
+    steelyard("run", write_suite(server, targets), "--out", "run", code=0)
+    (heading,) = texts_of(open_run("run").render("html"), '(?<=id="frontier">).*?</header>')
+    assert heading.startswith("Pass rate against output tokens per trial Not plotted: cost (unknown for c).")
+
+
+def test_where_no_target_passes_the_chart_plots_mean_scores():
+    def share(trial):
+        return float(trial.output)
+
+    targets = {"low": lambda prompt: "0.2", "middle": lambda prompt: "0.5", "high": lambda prompt: "0.8"}
+    page = run([Case(f"c{n}", "Go", [share]) for n in range(4)], targets).render("html")
+    assert "<h2>Mean score against" in page
+    points = re.findall(r'<circle [^>]*cy="([\d.]+)%"[^>]*>\s*<title>(\w+):', page)
+    from_top = {name: float(y) for y, name in points}
+    assert from_top["high"] < from_top["middle"] < from_top["low"]
+
+
+def test_the_categories_of_cases_that_never_ran_are_kept_and_masked(server):
+    server.script = echo
+    rows = [{"id": f"acme-{n}", "prompt": f"say {n}", "answer": n, "category": f"acme {n}"} for n in range(3)]
+    steelyard("run", write("cases.jsonl", rows), *server.flags, "--out", "run", code=0)
+    first_trial, *_ = Path("run/trials.jsonl").read_text().splitlines(keepends=True)
+    write("run/trials.jsonl", first_trial)
+    Path("run/end.json").unlink()
+    assert '["acme-2","acme 2",' in open_run("run").render("html")
+
+    steelyard("export", "run", "--pattern", "acme", "-o", "copy", code=0)
+    assert "acme" not in Path("copy/run.json").read_text()
+    copy = open_run("copy").report.results.manifest
+    assert list(copy.categories) == copy.plan.cases
+
+    older = json.loads(Path("run/run.json").read_text())
+    del older["categories"]
+    write("run/run.json", json.dumps(older))
+    assert "Not counted here: 2 cases that never ran" in open_run("run").render("html")

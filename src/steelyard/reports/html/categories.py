@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from steelyard.core.metrics import METRICS
 from steelyard.interop.results import pair
-from steelyard.reports.html import ranking_tables, tiles
+from steelyard.reports.html import counting, ranking_tables, tiles
 from steelyard.reports.html.tables import Section
 from steelyard.reports.html.tiles import TileRow
 from steelyard.reports.report import Report
@@ -29,6 +29,8 @@ class CategoryView(Struct):
     name: str
     tiles: list[TileRow] = []
     ranking: Section | None = None
+    caveats: list[str] = []
+    """About the counts of the grid."""
 
 
 def of(report: Report) -> list[CategoryView]:
@@ -37,12 +39,21 @@ def of(report: Report) -> list[CategoryView]:
     names = [name for name, _ in sizes.most_common(_MOST_CATEGORIES)]
     if not names:
         return []
+    split = _split(report, names)
+    views = _figures(report, split)
+    unknown = counting.about_unknown_categories(report)
+    for view in views:
+        view.caveats = list(filter(None, [counting.remark_on_category(report, view.name, split[view.name]), unknown]))
+    return views
+
+
+def _figures(report: Report, split: dict[str, Arms]) -> list[CategoryView]:
     if report.ranking:
-        return [CategoryView(name, ranking=_ranking(report, arms)) for name, arms in _split(report, names).items()]
+        return [CategoryView(name, ranking=_ranking(report, arms)) for name, arms in split.items()]
     if report.comparisons:
-        rows = [_changes(report, compared, names) for compared in report.comparisons]
-        return [CategoryView(name, [by_category[name] for by_category in rows]) for name in names]
-    return [CategoryView(name, [_totals(report, name, arms)]) for name, arms in _split(report, names).items()]
+        rows = [_changes(report, compared, list(split)) for compared in report.comparisons]
+        return [CategoryView(name, [by_category[name] for by_category in rows]) for name in split]
+    return [CategoryView(name, [_totals(report, name, arms)]) for name, arms in split.items()]
 
 
 def _split(report: Report, names: list[str]) -> dict[str, Arms]:

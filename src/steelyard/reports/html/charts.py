@@ -12,6 +12,7 @@ Ticks = list[tuple[float, str]]
 _SPARE_ZEROS = re.compile(r"(\.\d\d+?)0+$")
 _MOST_STEPS = 4
 _ROOM_FOR_ZERO = 15
+_ROUNDING_ERROR = 1e-9
 
 
 class Point(Struct):
@@ -31,7 +32,7 @@ class Series(Struct):
     """A class of the style sheet."""
     points: list[Point]
     mark: str = ""
-    """What is written in each point."""
+    """What is written beside each point."""
 
 
 class Chart(Struct):
@@ -45,21 +46,24 @@ class Chart(Struct):
 
 
 class LinearAxis:
-    """An axis from 0, with round ticks."""
+    """An axis with round ticks, which has room for the values from `smallest` to `largest`."""
 
-    def __init__(self, largest: float, show: Show) -> None:
+    def __init__(self, largest: float, show: Show, smallest: float = 0) -> None:
         largest = largest or 1
-        magnitude = 10.0 ** math.floor(math.log10(largest / _MOST_STEPS))
-        factor = next(factor for factor in (1, 2, 2.5, 5, 10) if _MOST_STEPS * magnitude * factor >= largest)
+        extent = largest - smallest
+        magnitude = 10.0 ** math.floor(math.log10(extent / _MOST_STEPS))
+        factor = next(factor for factor in (1, 2, 2.5, 5, 10) if _MOST_STEPS * magnitude * factor >= extent)
         step = magnitude * factor
-        steps = math.ceil(largest / step - 1e-9)
-        self._end = steps * step
-        values = [number * step for number in range(1, steps + 1)]
-        self.ticks: Ticks = [(0, "0"), *((self.place(value), _label(value, show)) for value in values)]
+        first = math.floor(smallest / step + _ROUNDING_ERROR)
+        last = math.ceil(largest / step - _ROUNDING_ERROR)
+        self._start = first * step
+        self._end = last * step
+        values = [number * step for number in range(first, last + 1)]
+        self.ticks: Ticks = [(self.place(value), _label(value, show) if value else "0") for value in values]
 
     def place(self, value: float) -> float:
         """Where a value lies on it."""
-        return round(100 * value / self._end, 2)
+        return round(100 * (value - self._start) / (self._end - self._start), 2)
 
 
 class LogAxis:

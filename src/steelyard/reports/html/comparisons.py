@@ -33,6 +33,8 @@ class DivergenceView(Struct):
     repeat: int
     heading: str
     """It follows the case and the repeat."""
+    replies: list[tuple[str, str]]
+    """Where the last replies differ: the words that introduce each, and its quotation."""
     lines: list[str]
 
 
@@ -100,4 +102,13 @@ def _diff(change: TextChange) -> DiffView:
 
 def _divergence(found: Divergence, compared: Comparison) -> DivergenceView:
     heading, *lines = why.how_apart(found, compared.baseline, compared.candidate)
-    return DivergenceView(found.case, found.repeat, heading, lines)
+    if found.kind != "reply":
+        return DivergenceView(found.case, found.repeat, heading, [], lines)
+    *sides, failure = lines
+    return DivergenceView(found.case, found.repeat, heading, list(map(_split_at_quote, sides)), [failure])
+
+
+def _split_at_quote(line: str) -> tuple[str, str]:
+    """A reply may hold quote marks itself, so only the first one says where it is."""
+    introduction, quote_mark, rest = line.partition('"')
+    return introduction, quote_mark + rest

@@ -59,14 +59,17 @@ def of(report: Report) -> Contents:
     if report.ablation:
         return _of_ablation(report)
     counted = counting.remark(report)
+    top = headline.of(report)
     return Contents(
         title=report.title,
         about=runs.about(report),
-        headline=headline.of(report),
+        headline=top,
         tiles=tiles.of(report),
         floors=gate.lines(report.floor.lines) if report.floor else [],
         leading=_leading(report),
-        remarks=summary.remarks(report, brief=True),
+        remarks=[
+            remark for remark in summary.remarks(report, brief=True) if remark not in (top.title, *top.paragraphs)
+        ],
         errors=error_list.of(report),
         frontier=frontier.of(report.ranking),
         comparisons=comparisons.of(report),

@@ -45,7 +45,7 @@ def pack(report: Report, blocks: Blocks) -> Index:
     """Add every trial and image to the blocks, and give their index."""
     columns = grid.columns(report)
     peers = {label: _peers(report, label, columns) for label in columns}
-    rows = {case: GridRow(safe(case)) for run in report.runs for case in run.manifest.plan.cases}
+    rows = _planned_rows(report)
     images: dict[str, list[_StoredImage]] = defaultdict(list)
     log_chars = 0
     for label, trial in labelled(report):
@@ -67,6 +67,14 @@ def pack(report: Report, blocks: Blocks) -> Index:
         cases=ordered,
         images=_add_images(shown_images, blocks),
     )
+
+
+def _planned_rows(report: Report) -> dict[str, GridRow]:
+    return {
+        case: GridRow(safe(case), safe(run.manifest.categories.get(case, "")))
+        for run in report.runs
+        for case in run.manifest.plan.cases
+    }
 
 
 def _peers(report: Report, label: str, columns: dict[str, int]) -> dict[str, int]:

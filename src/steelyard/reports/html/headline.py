@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from steelyard.core.secrets import clip
 from steelyard.core.verdict import Verdict
-from steelyard.reports import ablation, gate, headline, ranking, speed
+from steelyard.reports import ablation, gate, headline, ranking, speed, triggers
 from steelyard.reports.errors import by_cause
 from steelyard.reports.report import Report
 from steelyard.reports.text import count, duration, percent, plural
@@ -52,7 +52,7 @@ def _paragraphs(report: Report) -> list[Paragraph]:
         return [_about_gates(report), ranking.clauses(report.ranking)]
     if len(report.comparisons) == 1:
         (compared,) = report.comparisons
-        return [headline.verdict_sentences(compared), headline.finding_sentences(compared)]
+        return [headline.verdict_sentences(compared), triggers.headline(report), headline.finding_sentences(compared)]
     if not report.comparisons:
         return [[sentence] for sentence in _about_lone_target(report)]
     if report.gate:
@@ -90,6 +90,8 @@ def _about_lone_target(report: Report) -> Iterator[str]:
     scored = totals.passed + totals.failed
     if not scored:
         yield f"No trial of {name} has a score."
+    elif about_triggers := triggers.headline(report):
+        yield from about_triggers
     elif rows := speed.measure(report.arms[name]):
         yield _speed_sentence(name, rows[0])
     else:

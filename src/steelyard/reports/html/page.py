@@ -22,7 +22,9 @@ _SCRIPTS = (
     "dom",
     "store",
     "address",
+    "names",
     "links",
+    "typeset",
     "text",
     "diff",
     "transcript",
@@ -32,6 +34,7 @@ _SCRIPTS = (
     "case",
     "grid",
     "filters",
+    "marks",
     "keys",
     "main",
 )

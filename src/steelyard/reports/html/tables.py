@@ -1,8 +1,10 @@
 """A table as the page lays it out. Its words are those of the other formats."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from steelyard.reports.html.plots import Plot, Tone
 from steelyard.reports.text import TitledTable
@@ -10,6 +12,8 @@ from steelyard.reports.text import TitledTable
 CHANGE_COLUMN = 3
 """In a table of changes: after the name, the baseline and the candidate."""
 CHANGE_LABELS = ["", "from", "to", "", "", "pairs", ""]
+_MOST_COLUMNS = 8
+"""After the rows' names."""
 
 
 class Row(Struct):
@@ -21,6 +25,8 @@ class Row(Struct):
     category: str | None = None
     """The category that its name links to."""
     is_current: bool = False
+    place: int | None = None
+    """In a ranking."""
 
 
 class Section(Struct, kw_only=True):
@@ -40,6 +46,18 @@ class Section(Struct, kw_only=True):
     """Whether a row's name may be that of a case."""
     shown_rows: int | None = None
     """How many rows are shown until the reader asks for all."""
+
+    def parts(self) -> list["Section"]:
+        """The table itself, or several that fit a laptop if it has many columns and no plot."""
+        columns = len(self.header) - 1
+        if self.lead or columns <= _MOST_COLUMNS:
+            return [self]
+        width = math.ceil(columns / math.ceil(columns / _MOST_COLUMNS))
+        return [self._with_columns(slice(first, first + width)) for first in range(1, columns + 1, width)]
+
+    def _with_columns(self, columns: slice) -> "Section":
+        rows = [replace(row, cells=[row.cells[0], *row.cells[columns]]) for row in self.rows]
+        return replace(self, header=[self.header[0], *self.header[columns]], rows=rows)
 
 
 def plain(titled: Iterable[TitledTable], names_cases: bool = False) -> list[Section]:

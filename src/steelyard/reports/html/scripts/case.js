@@ -78,6 +78,7 @@ async function drawCase(entry) {
   byId("case-name").textContent = entry.name;
   caseBody.replaceChildren(make("div", "panes", panes.map(drawPane)));
   if (overlap) caseBody.prepend(make("p", "caveat", forkSentence(overlap)));
+  typeset(dialog);
   return true;
 }
 

@@ -16,6 +16,10 @@ function make(tag, properties, ...children) {
   return element;
 }
 
+function textNodes(element) {
+  return [...element.childNodes].flatMap((node) => (node instanceof Text ? [node] : textNodes(node)));
+}
+
 function folded(title, content) {
   return make("details", "", make("summary", "", title), content);
 }

@@ -37,6 +37,7 @@ async function applyFilters() {
   for (const figures of document.querySelectorAll(".category")) {
     figures.hidden = figures.dataset.category !== category;
   }
+  byId("counting").hidden = Boolean(category) || !byId("counting").textContent;
   listCases(found.filter((entry) => hasTag(entry, chosenFilter)));
 }
 
@@ -59,11 +60,10 @@ function setUpFilters() {
   byId("filters").append(...used.map(filterButton));
 
   const select = byId("category");
-  const categories = new Set(cases.map((entry) => entry.category));
   for (const value of [...categories].filter(Boolean).sort()) select.append(make("option", { value }, value));
   select.hidden = categories.size < 2;
   select.onchange = () => {
-    replaceAddress({ category: select.value });
+    pushAddress({ category: select.value });
     applyFilters();
   };
   byId("search").oninput = applyFilters;

@@ -4,6 +4,7 @@ const BADGES = { broke: "fail", worse: "fail", better: "pass", flaky: "" };
 const ROWS_AT_FIRST = 50;
 const MORE_ROWS = 200;
 const MOST_PIPS = 12;
+const MOST_WIDE_COLUMNS = 8;
 // It rounds as Python does, so that a rate reads the same here as in the tables.
 const ONE_DECIMAL = new Intl.NumberFormat("en", {
   minimumFractionDigits: 1,
@@ -50,7 +51,8 @@ function gridCell(entry, column) {
   const onclick = (event) => {
     location.hash = hashOf({ case: entry.name, target: targets[column], repeat: event.target.dataset.repeat });
   };
-  const cell = make("td", { onclick }, make("span", "cell", drawn, make("span", "faint", tallyText(counts))));
+  const content = make("span", "cell", drawn, make("span", "faint", tallyText(counts)));
+  const cell = make("td", { onclick, title: `${targets[column]}: ${tallyText(counts)}` }, content);
   cell.dataset.label = index.headings[column];
   return cell;
 }
@@ -69,14 +71,18 @@ function gridHeader() {
   const heading = (name, column) => {
     const counts = tally(listedCases.flatMap((entry) => entry.cells[column]));
     const figures = make("span", "tally", passRateText(counts), make("span", "faint", tallyText(counts)));
-    return make("th", { scope: "col" }, make("bdi", "", name), listedCases.length && figures);
+    return make("th", { scope: "col" }, make("div", "", make("bdi", "", name), listedCases.length && figures));
   };
   const corner = make("th", { scope: "col" }, plural(listedCases.length, "case"));
   return make("tr", "", corner, index.headings.map(heading));
 }
 
 function drawRows(count) {
-  for (const entry of listedCases.slice(gridBody.rows.length, count)) gridBody.append(gridRow(entry));
+  for (const entry of listedCases.slice(gridBody.rows.length, count)) {
+    const row = gridRow(entry);
+    typeset(row);
+    gridBody.append(row);
+  }
   const shown = `${number(gridBody.rows.length)} of ${number(listedCases.length)} shown`;
   byId("shown").textContent = listedCases.length ? shown : "No case matches.";
   byId("more").hidden = gridBody.rows.length === listedCases.length;
@@ -85,6 +91,7 @@ function drawRows(count) {
 function listCases(entries) {
   listedCases = entries;
   grid.tHead.replaceChildren(gridHeader());
+  typeset(grid.tHead);
   gridBody.replaceChildren();
   drawRows(ROWS_AT_FIRST);
 }
@@ -96,6 +103,7 @@ function focusRow(place) {
 
 function setUpGrid() {
   grid.classList.toggle("stacks", targets.length > 2);
+  grid.classList.toggle("narrow", targets.length > MOST_WIDE_COLUMNS);
   byId("skill-key").hidden = !cases.some((entry) => entry.cells.flat().some((mark) => mark.skillUsed));
   byId("more").onclick = () => drawRows(gridBody.rows.length + MORE_ROWS);
 }

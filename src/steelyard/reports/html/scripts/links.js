@@ -1,36 +1,25 @@
 // Links for the names of cases in the report's sentences and tables.
-// A name counts only where it stands as an item of a list, so a case named "1" makes no link of every 1.
+// A name such as `fix-total` or `q17` counts wherever it stands. One such as `1` or `cost` could be a figure or a word
+// of the sentence itself, and counts only as an item of a list.
 
-const BEFORE_NAME = /[:,] | (?:in|of) /g;
-const AFTER_NAME = /, | \(|\)|;|\.$| #\d| and [\d,]+ more| has a result| would settle|$/g;
+const COULD_BE_PROSE = /^[A-Za-z ]+$|^\P{L}+$/u;
+const BEFORE_ITEM = /(?:[:,]| in| of) $/;
+const AFTER_ITEM = /^(?:, | \(|\)|;|\.$| #\d| and [\d,]+ more| has a result| would settle|$)/;
 const LONGEST_UNBROKEN_NAME = 16;
+const findCases = nameFinder([...casesByName.keys()]);
 
 function caseLink(name, target) {
   const className = name.length <= LONGEST_UNBROKEN_NAME ? "short" : "";
   return make("a", { href: hashOf({ case: name, target }), className }, name);
 }
 
-// The longest name of a case that a text starts with.
-function leadingName(text) {
-  const candidates = [...text.matchAll(AFTER_NAME)].map((match) => text.slice(0, match.index));
-  return candidates.findLast((name) => casesByName.has(name));
-}
-
 function withLinks(sentence, target) {
-  const pieces = [];
-  let done = 0;
-  for (const match of sentence.matchAll(BEFORE_NAME)) {
-    const start = match.index + match[0].length;
-    const name = start >= done && leadingName(sentence.slice(start));
-    if (!name) continue;
-    pieces.push(sentence.slice(done, start), caseLink(name, target));
-    done = start + name.length;
-  }
-  return [...pieces, sentence.slice(done)];
-}
-
-function textNodes(element) {
-  return [...element.childNodes].flatMap((node) => (node instanceof Text ? [node] : textNodes(node)));
+  const namesCase = ({ start, end }) => {
+    const name = sentence.slice(start, end);
+    if (!COULD_BE_PROSE.test(name) && !targets.includes(name) && !categories.has(name)) return true;
+    return BEFORE_ITEM.test(sentence.slice(0, start)) && AFTER_ITEM.test(sentence.slice(end));
+  };
+  return withWrapped(sentence, findCases(sentence).filter(namesCase), (name) => caseLink(name, target));
 }
 
 function linkCaseNames() {

@@ -5,13 +5,13 @@ let canGoBack = false;
 
 async function followAddress() {
   const address = currentAddress();
+  const wasSeen = markAsSeen();
   const entry = casesByName.get(address.case);
   if (entry) return openCase(entry);
   closeCase();
-  if (address.category !== undefined && address.category !== byId("category").value) {
-    await chooseCategory(address.category);
-    byId("cases").scrollIntoView();
-  }
+  const category = address.category ?? "";
+  if (category !== byId("category").value) await chooseCategory(category);
+  if (category && !wasSeen) byId("cases").scrollIntoView();
 }
 
 function afterClosingCase() {
@@ -47,7 +47,9 @@ function setUpControls() {
   for (const button of document.querySelectorAll(".unfold")) button.onclick = () => unfoldTable(button);
   // A link to the category that is already chosen changes no address.
   for (const link of document.querySelectorAll('a[href^="#category="]')) {
-    link.onclick = () => byId("cases").scrollIntoView();
+    link.onclick = () => {
+      if (link.hash === location.hash) byId("cases").scrollIntoView();
+    };
   }
   addEventListener("hashchange", () => {
     canGoBack = !dialog.open;
@@ -55,10 +57,12 @@ function setUpControls() {
   });
 }
 
-linkCaseNames();
 colourDiffs();
+linkCaseNames();
+typeset(document.querySelector("main"));
 setUpGrid();
 setUpFilters();
+setUpMarks();
 setUpKeys();
 setUpControls();
 applyFilters().then(followAddress);

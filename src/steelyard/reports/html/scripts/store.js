@@ -4,6 +4,7 @@ const index = JSON.parse(byId("index").textContent);
 const targets = index.targets;
 const cases = index.cases.map(readCase);
 const casesByName = new Map(cases.map((entry) => [entry.name, entry]));
+const categories = new Set(cases.map((entry) => entry.category));
 
 // The blocks follow this script, so that a large page can be used while they load.
 const blocksLoaded = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));

@@ -16,7 +16,7 @@ function scoreLine({ name, value, reason }) {
 }
 
 function evidenceFile({ name, size, content }) {
-  return folded(`${name} (${plural(size, "byte")})`, make("pre", "", contentOf(content)));
+  return folded(`${name} (${plural(size, "byte")})`, make("pre", "evidence", contentOf(content)));
 }
 
 function trialSections(trial, overlap, largestRequest) {
