@@ -124,6 +124,21 @@ def test_a_failed_gates_line_gives_its_reason(server):
     assert "tea   Gate failed. 1 case broke: a" in done.render()
 
 
+def test_a_folders_runs_share_the_chance_of_a_false_alarm():
+    def pairs_to_fail(name):
+        agents.skill(f"skills/{name}", name=name)
+        ways = "def upper(prompt): return prompt.upper()\ndef lower(prompt): return prompt.lower()\n"
+        targets = "".join(f'targets.{way}.python = "ways.py:{way}"\n' for way in ("upper", "lower"))
+        write(f"skills/{name}/ways.py", ways)
+        write(f"skills/{name}/suite.toml", targets + 'cases.a = { prompt = "Brew", expect.regex = "(?-i:BREW)" }')
+        done = run("skills", check=True, fresh=True)
+        assert {result.gate for result in done.values()} == {"fail"}
+        return len(done[name]["lower"].by_pair)
+
+    alone, _, _, among_four = map(pairs_to_fail, ["tea", "mate", "coffee", "cocoa"])
+    assert among_four > alone
+
+
 def test_changed_follows_the_files_that_a_skills_suite_names(server):
     for name, file in ("coffee", "own.md"), ("mate", "link.md"), ("tea", "../../shared.md"):
         agents.skill(f"skills/{name}", name=name)

@@ -193,6 +193,7 @@ class FolderRun:
             opened = open_suite(member.path, choice, self._options, self._frontend, self._sides)
             with self._outcome_of(member), opened as suite:
                 suite.name = member.name
+                suite.notes = replace(suite.notes, runs_of_folder=len(choices))
                 if gate is not None:
                     suite.gate = gate
                 yield member, suite, self._options_for(suite)

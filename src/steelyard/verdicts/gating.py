@@ -34,11 +34,13 @@ def procedure(
         is_runs_own = is_runs_own and same_run(baseline, candidate) and baseline.name == manifest.plan.targets[0]
         if gate and manifest.has_steps and not manifest.notes.imported:  # other tools gate the whole trial
             gate = with_steps_apart(gate)
+    if is_runs_own:
+        candidates = max(1, len(manifest.targets) - 1) * manifest.notes.runs_of_folder
     design = Design(
         gate=gate or {},
         rule=rule(rule_number),
         stops_early=is_runs_own and manifest.stops_early,
-        candidates=max(1, len(manifest.targets) - 1) if is_runs_own else candidates,
+        candidates=candidates,
         reused=any(arm.manifest.reused_from for arm in arms),
         cut_short=(manifest.seeks_best or not is_runs_own) and any(map(_cut_short, arms)),
     )
