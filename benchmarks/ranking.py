@@ -36,7 +36,7 @@ def read(folder):
 
 
 def race(models, cases, seed):
-    """The pick of a run with --best, and its trials."""
+    """The pick of a run with --best, its trials, and the models that it kept to the end."""
     plan = Plan(cases, list(models), 1, seed, shuffled=True)
     targets = dict.fromkeys(models, TargetManifest({}, "", TargetKey("")))
     results = Results(Manifest(id="", suite="", started="", targets=targets, hashes=SuiteHashes(""), plan=plan), None)
@@ -52,7 +52,18 @@ def race(models, cases, seed):
         run(batch)
     if len(left) > 1:
         run(plan.pairs())
-    return max(left, key=lambda name: results[name].summary.passed), results.count()
+    return max(left, key=lambda name: results[name].summary.passed), results.count(), left
+
+
+def dropped_among_equals(runs, rng):
+    """The share of ten equally good models that are dropped, on 200 cases."""
+    cases = list(map(str, range(200)))
+    dropped = 0
+    for seed in range(runs):
+        models = {f"m{number}": {case: rng.random() < 0.7 for case in cases} for number in range(MODELS)}
+        *_, left = race(models, cases, seed)
+        dropped += MODELS - len(left)
+    return dropped / (MODELS * runs)
 
 
 def main():
@@ -70,13 +81,14 @@ def main():
         models = {name: published[name] for name in rng.sample(sorted(published), MODELS)}
         cases = rng.sample(questions, CASES)
         truth = max(models, key=lambda name: sum(map(models[name].get, questions)))
-        pick, used = race(models, cases, seed)
+        pick, used, _ = race(models, cases, seed)
         trials.append(used)
         right_with_best += pick == truth
         right_in_full += truth == max(models, key=lambda name: sum(map(models[name].get, cases)))
     print(f"{len(published)} models, {len(questions):,} questions, {args.runs} runs of {MODELS * CASES:,} trials")
     print(f"--best: {statistics.fmean(trials):,.0f} trials on average, at most {max(trials):,}")
     print(f"The best model is picked {right_with_best} times, and {right_in_full} times by the whole run")
+    print(f"Of ten equal models, {dropped_among_equals(5 * args.runs, rng):.1%} are dropped")
 
 
 if __name__ == "__main__":

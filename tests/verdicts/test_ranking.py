@@ -32,14 +32,15 @@ def test_one_table_names_the_best_those_like_it_and_the_best_value(server):
     result = field(server, 100)
     ranking = json.loads(result.render("json"))["ranking"]
     assert [(entry["target"], entry["standing"], entry["best_value"]) for entry in ranking] == [
-        ("best", "best", True),
+        ("best", "best", False),
         ("good", "not shown to be behind", True),
         ("poor", "behind", False),
-        ("weak", "behind", True),
+        ("weak", "behind", False),
     ]
     lines = result.render().splitlines()
-    assert "but good cannot be told from it. Of those, good costs the least" in lines[0]
-    assert (len(lines) <= 14, result.exit_code) == (True, 0)
+    assert lines[1] == "  good cannot be told from it."
+    assert lines[2].endswith("points behind.")
+    assert (len(lines) <= 16, result.exit_code) == (True, 0)
     assert all("1. best" in result.render(kind) for kind in ("md", "html"))
 
 
@@ -55,7 +56,76 @@ def test_best_drops_those_behind_and_a_resume_adds_nothing(server):
     assert ([entry.standing for entry in result.ranking], result.exit_code) == (["best", *["behind"] * 3], 0)
     assert (result.ranking[0].target, asked < 2000 / 4) == ("best", True)
     assert open_run("r").ranking == result.ranking
+    steelyard("export", "r", "-o", "copy", "--pattern", "weak", code=0)
+    assert [entry.dropped for entry in open_run("copy").ranking] == [False, True, True, True]
     assert (field(server, 500, skill, best=True, out="r", resume=True).exit_code, len(server.requests)) == (0, asked)
+
+
+def noisy(rates, seed):
+    """Functions that pass each case by a chance of their own."""
+
+    def target(name, rate):
+        return lambda prompt: prompt if random.Random(f"{seed} {name} {prompt}").random() < rate else "no"
+
+    return {name: target(name, rate) for name, rate in rates.items()}
+
+
+def race(rates, cases, seed, **options):
+    suite = [Case(f"c{n}", str(n), [answer(n)]) for n in range(cases)]
+    return run(suite, noisy(rates, seed), seed=seed, best=True, isolate=False, artifact=False, **options)
+
+
+def test_a_dropped_target_is_behind_whatever_was_still_under_way():
+    for seed in range(12):
+        result = race({"a": 0.56, "b": 0.39, "c": 0.35, "d": 0.22}, 300, seed, jobs=8)
+        most = max(entry.trials for entry in result.ranking)
+        cut_short = [entry for entry in result.ranking if entry.trials < most - 8]
+        assert {(entry.dropped, entry.standing, entry.best_value) for entry in cut_short} == {(True, "behind", False)}
+        assert "that fell behind, and ran" in result.render()
+
+
+def test_equal_targets_are_seldom_dropped():
+    rankings = [race({str(n): 0.7 for n in range(10)}, 60, seed).ranking for seed in range(10)]
+    assert sum(entry.standing == "behind" for ranking in rankings for entry in ranking) <= 5
+
+
+def test_a_resume_keeps_looking_for_the_best_unless_it_is_full(server):
+    skill = {"best": 0.8, "good": 0.8, "weak": 0.1}
+    stopped = field(server, 100, skill, best=True, out="r", max_cost=0.01, jobs=1)
+    assert stopped.render().startswith("  The run is unfinished")
+    assert [entry.dropped for entry in field(server, 100, skill, out="r", resume=True).ranking] == [False, False, True]
+    whole = field(server, 100, skill, out="r", resume=True, full=True)
+    assert [(entry.trials, entry.dropped) for entry in whole.ranking] == [(100, False)] * 3
+
+
+def test_errors_do_not_cost_a_better_target_its_place(server):
+    def outage(request):
+        return request.body["model"] == "best" and int(echo(request)) % 3 == 0 and fail(400)
+
+    result = field(server, 150, {"poor": 0.5, "weak": 0.3, "best": 0.8}, outage, retries=0)
+    assert [entry.standing for entry in result.ranking] == ["best", "behind", "behind"]
+    assert result.ranking[0].target == "best"
+    assert "Errors are left out, and could change the order: best (50 of 150 trials)." in result.render()
+
+
+def test_a_small_saving_on_a_worse_target_is_no_value(server):
+    server.script = lambda request: echo(request) if request.body["model"] == "a" or int(echo(request)) < 3 else "no"
+    prices = {"a": 1, "b": 0.99, "c": 1}
+    targets = {name: Model(f"openai/{name}", server.url, price=Price(price, 0)) for name, price in prices.items()}
+    result = run([Case(f"c{n}", f"say {n}", [answer(n)]) for n in range(5)], targets)
+    assert [entry.best_value for entry in result.ranking] == [True, False, False]
+    assert "costs" not in result.render()
+
+
+def test_a_ranking_warns_where_one_model_answers_for_several(server):
+    result = field(server, 4, script=lambda request: Say(echo(request), model="one"))
+    assert all("one answered for each of openai/best" in result.render(kind) for kind in ("text", "md", "html"))
+
+
+def test_markdown_gives_a_row_to_each_of_many_targets(server):
+    assert len(field(server, 30).render("md").splitlines()) <= 24
+    gated = field(server, 30, {"best": 0.8, "good": 0.8, "weak": 0.1}, check=True).render("md")
+    assert ("### weak against best" in gated, "### good against" in gated) == (True, False)
 
 
 def test_an_outage_drops_no_target(server):
@@ -98,7 +168,7 @@ def test_where_no_target_passes_the_mean_score_ranks_them():
         ("few", "behind"),
         ("none", "behind"),
     ]
-    assert "No target passes a case. all has the highest mean score (50.0%)" in result.render()
+    assert "all has the highest mean score (50.0%)" in result.render()
 
 
 def test_no_best_is_named_where_nothing_scores():

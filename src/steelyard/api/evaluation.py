@@ -84,10 +84,10 @@ async def _execute(run: Run, frontend: Frontend) -> Result:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         _introduce(run, frontend)
         observers = list(frontend.observers())
-        if run.options.best:
-            observers.append(Elimination())
-        elif is_steered_by_gate(run.manifest, run.options):
+        if not run.options.best and is_steered_by_gate(run.manifest, run.options):
             observers.append(GateObserver(full=run.options.full))
+        elif run.options.best or (run.options.resume and not run.options.full):
+            observers.append(Elimination())
         results = await run.execute(observers, decide_run)
     finally:
         frontend.run_ended()

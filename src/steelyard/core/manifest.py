@@ -108,6 +108,8 @@ class Ending(Struct, kw_only=True):
     rule: int | None = None
     """The rule that gave the verdicts."""
     verdicts: list[StoredVerdict] = []
+    dropped: list[str] = []
+    """The targets that `--best` found behind, and ran no more of."""
 
     @property
     def cut_off(self) -> bool:

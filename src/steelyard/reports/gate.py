@@ -140,3 +140,9 @@ def dates(history: HistoryUse) -> str:
     oldest = history.oldest[:10]
     newest = history.newest[:10]
     return f"on {oldest}" if oldest == newest else f"from {oldest} to {newest}"
+
+
+def worst_first(comparisons: list[Comparison]) -> list[Comparison]:
+    """Those that have a verdict: the failed, the inconclusive, and then the passed."""
+    verdicts = ("fail", "inconclusive", "pass")
+    return [compared for verdict in verdicts for compared in comparisons if compared.gate == verdict]

@@ -15,6 +15,7 @@ _LIVE = re.compile(r"@(?=[A-Za-z])|#(?=\d)|:(?=//)|(?<=www)\.", re.IGNORECASE)
 """What a forge would turn into a mention or a link. A space of no width is put after it."""
 _DIFF_LINES = 200
 _DIFF_WIDTH = 1000
+_MOST_COMPARISONS = 3
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -43,8 +44,10 @@ def render(report: Report) -> str:
         blocks.append(_bold(report.unchanged))
     elif report.ablation:
         blocks += _ablation(report)
+    elif report.ranking:
+        blocks += _ranking(report)
     else:
-        blocks += [*_ranking(report), *_verdicts(report), *_totals(report)]
+        blocks += [*_verdicts(report), *_totals(report)]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -59,11 +62,20 @@ def _ablation(report: Report) -> list[str]:
 
 
 def _ranking(report: Report) -> list[str]:
-    if not report.ranking:
-        return []
+    """Many targets get a row each, so that the whole fits a comment. Only a few that did not pass get their figures."""
     blocks = [_bold(f"{gate.label(report.gate)}.")] if report.gate else []
-    blocks.append(_bold(ranking.sentence(report.ranking)))
-    return [*blocks, *_titled([*ranking.sections(report), *ranking.category_sections(report)])]
+    gated = gate.worst_first(report.comparisons)
+    blocks.append(_bullets([f"{compared.candidate}: {headline.verdict(compared)}" for compared in gated]))
+    first, *rest = ranking.sentences(report)
+    blocks += [_bold(first), escape(" ".join(rest))]
+    blocks += _titled([*ranking.sections(report), *ranking.category_sections(report)])
+    not_passed = [compared for compared in gated if compared.gate != "pass"]
+    for compared in not_passed[:_MOST_COMPARISONS]:
+        blocks += _comparison(compared)
+    if report.results.manifest.bench:
+        return [*blocks, *_totals(report)]
+    blocks += _titled([*triggers.sections(report), *why.skill_sections(report)])
+    return [*blocks, _remarks(report)]
 
 
 def _verdicts(report: Report) -> list[str]:
@@ -94,7 +106,11 @@ def _totals(report: Report) -> list[str]:
     blocks += _titled(breakdown.sections(report))
     blocks += _titled(why.skill_sections(report))
     blocks += _titled(bench.sections(report))
-    return [*blocks, _bullets([*summary.remarks(report), *summary.resume_advice(report)])]
+    return [*blocks, _remarks(report)]
+
+
+def _remarks(report: Report) -> str:
+    return _bullets([*summary.remarks(report), *summary.resume_advice(report)])
 
 
 def _titled(tables: list[TitledTable]) -> list[str]:

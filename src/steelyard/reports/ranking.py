@@ -1,53 +1,87 @@
-"""A ranking in words: one sentence, its table, and each factor's effect. Every format shows these same words."""
+"""A ranking in words: its finding, its table, and each factor's effect. Every format shows these same words."""
 
 from steelyard.core.errors import some
 from steelyard.core.secrets import clip
 from steelyard.reports.breakdown import between
 from steelyard.reports.changes import points, signed
 from steelyard.reports.report import Report
-from steelyard.reports.text import Table, TitledTable, count, dollars, duration, percent
+from steelyard.reports.text import Table, TitledTable, count, dollars, duration, percent, plural
 from steelyard.verdicts.factors import Effect
 from steelyard.verdicts.ranking import Ranked
 
 _MOST_PLACES = 8
 _MOST_CATEGORIES = 30
 _NAME_WIDTH = 30
-_MARKS = {"best": "best", "not shown to be behind": "could be best", "behind": "", "no score": "no score"}
+_MARKS = {"best": "best", "not shown to be behind": "could be best", "behind": "behind", "no score": "no score"}
+_MOST_NAMES = 4
+_MANY_ERRORS = 0.2
+"""The share of a target's trials from which its errors are part of the finding."""
 
 
-def sentence(ranking: list[Ranked]) -> str:
-    """Who leads, how surely, and what the lead costs."""
-    return " ".join(clauses(ranking))
-
-
-def clauses(ranking: list[Ranked]) -> list[str]:
-    """The parts of `sentence`. The first names the best target."""
-    best, *others = ranking
+def sentences(report: Report) -> list[str]:
+    """Who leads, how surely, and what the lead costs. The first can stand as a heading."""
+    ending = report.results.ending
+    said = ["The run is unfinished, so this ranking may change."] if ending is None or ending.cut_off else []
+    best, *others = report.ranking
     if best.standing == "no score":
-        return ["No target has a score."]
+        return [*said, "No target has a score."]
     if best.standing != "best":
-        return ["No target scores anything, so these cases cannot rank them."]
+        return [*said, "No target scores anything, so these cases cannot rank them."]
     close = [entry for entry in others if entry.standing == "not shown to be behind"]
-    said = [f"{_lead(best, others)},"]
-    if not close:
-        said.append("and every other target with a score is shown to be behind it.")
-    elif len(close) == len(others):
-        said.append("but no other target is shown to be behind it.")
-    else:
-        said.append(f"but {some([entry.target for entry in close], 4)} cannot be told from it.")
-    priced = [(entry.cost_usd, entry.target) for entry in close if entry.cost_usd is not None]
-    if priced and best.cost_usd is not None and min(priced)[0] < best.cost_usd:
-        cost, name = min(priced)
-        said.append(f"Of those, {name} costs the least: {dollars(cost)} a trial, against {dollars(best.cost_usd)}.")
+    said += [*_lead(best, others), _about_rivals(close, others), *_about_errors([best, *close])]
+    if not report.gate:  # a gate has its own say on each candidate
+        said += _about_value(best, close)
     return said
 
 
-def _lead(best: Ranked, others: list[Ranked]) -> str:
+def _lead(best: Ranked, others: list[Ranked]) -> list[str]:
     if not best.pass_rate:
-        return f"No target passes a case. {best.target} has the highest mean score ({percent(best.mean_score)})"
-    if any(entry.pass_rate == best.pass_rate for entry in others):
-        return f"{best.target} shares the highest pass rate ({percent(best.pass_rate)})"
-    return f"{best.target} passes the most cases ({percent(best.pass_rate)})"
+        return ["No target passes a case.", f"{best.target} has the highest mean score ({percent(best.mean_score)})."]
+    rate = percent(best.pass_rate)
+    highest_other = max(entry.pass_rate or 0 for entry in others)
+    if highest_other > best.pass_rate:
+        return [f"{best.target} leads ({rate}).", "The higher rate below it rests on other or fewer trials."]
+    if highest_other == best.pass_rate:
+        return [f"{best.target} shares the highest pass rate ({rate})."]
+    return [f"{best.target} passes the most cases ({rate})."]
+
+
+def _about_rivals(close: list[Ranked], others: list[Ranked]) -> str:
+    if not close:
+        return "Every other target with a score is shown to be behind it."
+    if len(close) == 1:
+        return f"{close[0].target} cannot be told from it."
+    if len(close) == len(others):
+        return "No other target is shown to be behind it."
+    return f"These cannot be told from it: {some([entry.target for entry in close], _MOST_NAMES)}."
+
+
+def _about_errors(entries: list[Ranked]) -> list[str]:
+    affected = [entry for entry in entries if entry.errors >= _MANY_ERRORS * (entry.trials + entry.errors)]
+    counts = [f"{entry.target} ({entry.errors:,} of {entry.trials + entry.errors:,} trials)" for entry in affected]
+    return [f"Errors are left out, and could change the order: {some(counts, _MOST_NAMES)}."] if counts else []
+
+
+def _about_value(best: Ranked, close: list[Ranked]) -> list[str]:
+    """The first target that is better value and may be as good, with what it could lose."""
+    cheaper = [entry for entry in close if entry.best_value]
+    if not cheaper or best.cost_usd is None:
+        return []
+    entry = cheaper[0]
+    assert entry.delta_low is not None
+    costs = f"{dollars(entry.cost_usd)} a trial against {dollars(best.cost_usd)}"
+    risk = f"may be up to {-100 * entry.delta_low:.1f} points behind"
+    return [f"{entry.target} ({percent(entry.pass_rate)}) costs {costs}, and {risk}."]
+
+
+def remarks(report: Report) -> list[str]:
+    """What `--best` dropped, and what that saved."""
+    dropped = sum(entry.dropped for entry in report.ranking)
+    if not dropped:
+        return []
+    ran = sum(len(arm.by_pair) for arm in report.arms.values())
+    planned = report.results.manifest.plan.size * len(report.arms)
+    return [f"--best dropped {plural(dropped, 'target')} that fell behind, and ran {ran:,} of {planned:,} trials."]
 
 
 def sections(report: Report) -> list[TitledTable]:
@@ -56,7 +90,7 @@ def sections(report: Report) -> list[TitledTable]:
         return []
     found = [("Ranking; cost, tokens and time are for one trial", rows(report.ranking))]
     if report.effects:
-        header = ["", "pass rate", "interval", "cost", "output tokens"]
+        header = ["", "pass rate", "interval", "cost", "output tokens", "pairs"]
         title = "The effect of each factor (the intervals hold together at 95%)"
         found.append((title, [header, *map(_effect_row, report.effects)]))
     return found
@@ -94,7 +128,8 @@ def rows(ranking: list[Ranked]) -> Table:
     if any(entry.output_tokens is not None for entry in ranking):
         columns["output tokens"] = [count(entry.output_tokens) for entry in ranking]
     columns["time"] = [duration(entry.latency_ms) for entry in ranking]
-    columns["standing"] = [_standing(entry) for entry in ranking]
+    if ranking[0].standing == "best":
+        columns["standing"] = [_standing(entry) for entry in ranking]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
@@ -103,11 +138,11 @@ def _interval(entry: Ranked) -> str:
 
 
 def _standing(entry: Ranked) -> str:
-    marks = [_MARKS[entry.standing], "best value" if entry.best_value else ""]
-    return ", ".join(filter(None, marks))
+    mark = "dropped" if entry.dropped else _MARKS[entry.standing]
+    return f"{mark}; best value" if entry.best_value else mark
 
 
 def _effect_row(effect: Effect) -> list[str]:
     changes = ["unknown" if pct is None else f"{signed(pct)}%" for pct in (effect.cost_pct, effect.output_tokens_pct)]
     name = f"{effect.factor}: {effect.value} against {effect.against}"
-    return [name, signed(100 * effect.delta), points(effect.low, effect.high), *changes]
+    return [name, signed(100 * effect.delta), points(effect.low, effect.high), *changes, f"{effect.pairs:,}"]

@@ -59,7 +59,8 @@ class Report(Struct, dict=True):
         manifest = self.results.manifest
         if self.across_runs or self.unchanged or not (len(self.arms) > 2 or manifest.seeks_best):
             return []
-        return rank(self.arms, self.rates, self.results.planned_order(), could_stop=manifest.stops_early)
+        dropped = self.results.ending.dropped if self.results.ending else []
+        return rank(self.arms, self.rates, self.results.planned_order(), manifest.stops_early, dropped)
 
     @cached_property
     def skill_reads(self) -> dict[str, SkillReads]:

@@ -8,12 +8,13 @@ from steelyard.core.errors import kind_of, some
 from steelyard.core.manifest import Ending
 from steelyard.core.secrets import clip
 from steelyard.core.trial import TrialSummary
-from steelyard.reports import bench, errors, triggers
+from steelyard.reports import bench, errors, ranking, triggers
 from steelyard.reports.breakdown import between
 from steelyard.reports.report import Report
 from steelyard.reports.text import Show, Table, count, dollars, duration, percent, plural
 from steelyard.runs.spending import Spent, spent
 from steelyard.runs.totals import Totals
+from steelyard.verdicts.differences import stand_ins
 
 
 class _Figure(NamedTuple):
@@ -109,6 +110,8 @@ def remarks(report: Report, brief: bool = False) -> list[str]:
             said += [prefix + remark for remark in _about_errors(list(arm.by_pair.values()), report.results.ending)]
         said += [prefix + remark for remark in _about_target(report, name)]
     said += triggers.sentences(report)
+    said += _about_models(report)
+    said += ranking.remarks(report)
     if not report.across_runs:
         said += bench.remarks(report)
         if report.comparisons and report.results.manifest.is_original and not brief:
@@ -132,6 +135,16 @@ def resume_advice(report: Report) -> list[str]:
         return []
     how = "give steelyard run" if notes.regraded_from else "add"
     return [f"To run only what is missing or had an error, {how}: --resume --out {results.path}"]
+
+
+def _about_models(report: Report) -> Iterator[str]:
+    """A gate says this itself, of the baseline and one candidate."""
+    if report.gate and not report.ranking:
+        return
+    if any(run.manifest.allow_model_change for run in report.runs):
+        return
+    for answering, asked in stand_ins(report.arms.values()).items():
+        yield f"Warning: {answering} answered for each of {some(asked, 4)}. Check the names and addresses."
 
 
 def _about_run(report: Report) -> Iterator[str]:

@@ -3,13 +3,10 @@
 import shlex
 
 from steelyard.core.text import one_line, safe
-from steelyard.core.verdict import Verdict
 from steelyard.reports import bench, breakdown, comparison, gate, headline, ranking, summary, triggers, why
 from steelyard.reports.comparison import Block
 from steelyard.reports.report import Report
 from steelyard.reports.text import indented, short_names, table, titled
-
-_WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
 
 def render(report: Report) -> str:
@@ -46,7 +43,7 @@ def _unranked(report: Report) -> list[Block]:
 
 def _ranked(report: Report) -> list[Block]:
     """Many targets get a line each. `compare` has the whole of any two."""
-    blocks = [_verdicts(report), indented([ranking.sentence(report.ranking)])]
+    blocks = [_verdicts(report), indented(ranking.sentences(report))]
     for title, rows in (*ranking.sections(report), *ranking.category_sections(report)):
         blocks.append(titled(title, rows))
     if report.results.manifest.bench:
@@ -60,7 +57,7 @@ def _ranked(report: Report) -> list[Block]:
 
 def _verdicts(report: Report) -> Block:
     """The gate's verdict on each candidate, the worst first."""
-    gated = [compared for verdict in _WORST_FIRST for compared in report.comparisons if compared.gate == verdict]
+    gated = gate.worst_first(report.comparisons)
     return indented(f"{compared.candidate}: {headline.verdict(compared)}" for compared in gated)
 
 

@@ -88,7 +88,11 @@ class Run:
         self.executor.begin(store.results.manifest.plan, control)
         if self.suite.probe:
             await self.suite.probe.before()
-        await Loop(store, self.executor, control, observers, self.options).run()
+        try:
+            await Loop(store, self.executor, control, observers, self.options).run()
+        finally:
+            if store.results.manifest.seeks_best:
+                ending.dropped = sorted(control.schedule.dropped)
         ending.reason = control.reason or "complete"
         ending.message = control.message
         if self.suite.probe:

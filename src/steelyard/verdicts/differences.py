@@ -1,6 +1,7 @@
 """What is not the same on the two sides of a comparison, and whether that is what was meant to differ."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import msgspec
 
@@ -67,15 +68,32 @@ def undeclared_change(baseline: Arm, candidate: Arm) -> str | None:
 
 def missed_change(baseline: Arm, candidate: Arm) -> str | None:
     """Why there can be no pass: the sides asked for two models, and one answered both."""
-    asked = [str(arm.manifest.settings.get("model")) for arm in (baseline, candidate)]
-    names = {model.partition("/")[2] for model in asked}
+    asked = [_model_asked(baseline), _model_asked(candidate)]
     observed = _observed_models(baseline)
-    if len(names) == 1 or not observed or observed != _observed_models(candidate):
+    if not _are_several(asked) or not observed or observed != _observed_models(candidate):
         return None
     return (
         f"the sides asked for {asked[0]} and {asked[1]}, but {', '.join(observed)} answered both. "
         "Check the names and addresses; if they are two models under one name, add --allow-model-change"
     )
+
+
+def stand_ins(arms: Iterable[Arm]) -> dict[str, list[str]]:
+    """Each model that answered for several, with the models that were asked for."""
+    asked_for: dict[str, set[str]] = defaultdict(set)
+    for arm in arms:
+        if observed := _observed_models(arm):
+            asked_for[", ".join(observed)].add(_model_asked(arm))
+    return {observed: sorted(models) for observed, models in asked_for.items() if _are_several(models)}
+
+
+def _model_asked(arm: Arm) -> str:
+    return str(arm.manifest.settings.get("model"))
+
+
+def _are_several(models: Iterable[str]) -> bool:
+    """One name at two providers is one model."""
+    return len({model.partition("/")[2] for model in models}) > 1
 
 
 def graded_otherwise(baseline: Arm, candidate: Arm) -> str | None:

@@ -16,7 +16,7 @@ from steelyard.verdicts.ranking import behind_alpha
 def eliminate(results: Results, left: list[str]) -> Generator[list[Pair], None, None]:
     """Yields the pairs that the targets in `left` must have ended for the next look, and takes out those behind."""
     order = results.planned_order()
-    alpha = behind_alpha(len(order))
+    alpha = behind_alpha(len(results), len(order))
     taken = 0
     for look in sequential.looks(len(order)):
         yield order[taken:look]
@@ -42,7 +42,7 @@ def _is_behind(results: Results, name: str, leader: str, places: list[Pair], alp
 
 
 class Elimination:
-    """An observer that drops targets, and ends the run when one is left."""
+    """An observer that drops targets, and ends the run when one is left. It acts only on a run of `--best`."""
 
     def run_started(self, results: Results, control: RunControl) -> None:
         self._results = results
@@ -52,10 +52,11 @@ class Elimination:
         self._errors: set[TrialId] = set()
         self._awaited: set[TrialId] = set()
         self._taken = 0
-        self._look()
+        if results.manifest.seeks_best:
+            self._look()
 
     def trial_ended(self, trial: TrialSummary) -> None:
-        if trial.id in self._control.to_run_again:
+        if not self._results.manifest.seeks_best or trial.id in self._control.to_run_again:
             return
         if trial.error:
             self._errors.add(trial.id)

@@ -1,7 +1,7 @@
 """Rank several targets: which is the best, which cannot be told from it, and which give the most for their cost."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -18,9 +18,12 @@ from steelyard.verdicts.rates import PassRate, Rates
 
 Standing = Literal["best", "not shown to be behind", "behind", "no score"]
 BEHIND_ALPHA = 0.05
-"""The chance that a target as good as the leader is shown to be behind it, at any look of a run."""
+"""The chance that the truly best target is shown to be behind any other, at any look of a run."""
 _ENOUGH_TO_LEAD = 0.8
-"""The share of the most scored trials that a target needs, to be the best."""
+"""The share of the most scored trials that a target needs to be the best, unless it is shown to be ahead."""
+_REAL_SAVING = 0.1
+"""How much less a pass must cost, to be better value."""
+_DIGITS = 9
 
 
 class Ranked(Struct, kw_only=True):
@@ -42,39 +45,105 @@ class Ranked(Struct, kw_only=True):
     output_tokens: float | None = None
     latency_ms: float | None = None
     best_value: bool = False
-    """Whether no other target ranks higher and costs no more."""
+    """Whether a pass costs clearly less than with any target above it. The first target is so only if no other is."""
+    errors: int = 0
+    dropped: bool = False
+    """Whether `--best` found it behind, and ran no more of it."""
 
 
-def rank(arms: Mapping[str, Arm], rates: Mapping[str, Rates], order: list[Pair], could_stop: bool) -> list[Ranked]:
+def rank(
+    arms: Mapping[str, Arm],
+    rates: Mapping[str, Rates],
+    order: list[Pair],
+    could_stop: bool,
+    dropped: Collection[str] = (),
+) -> list[Ranked]:
     """Best first. Targets may have stopped at different places, so each is placed by its difference from the best."""
-    entries = {name: _entry(arm, rates[name].overall, order) for name, arm in arms.items()}
-    most = max(entry.trials for entry in entries.values())
-    if not most:
-        return list(entries.values())
-    may_lead = [entry for entry in entries.values() if entry.trials >= _ENOUGH_TO_LEAD * most]
-    best = max(may_lead, key=_quality)
-    metric = "pass_rate" if best.pass_rate else "mean_score"
-    alpha = behind_alpha(len(order)) if could_stop else BEHIND_ALPHA / max(2, len(arms) - 1)
-    for name, entry in entries.items():
-        sums = Sums.of_complete(*columns(metric, paired(arms[best.target], arms[name], order)))
-        if entry is not best and (interval := rate_interval(sums, Alpha(alpha, alpha))):
-            entry.delta = sums.d / sums.n
-            entry.delta_low, entry.delta_high = interval
-            entry.standing = "behind" if entry.delta_high < 0 else "not shown to be behind"
+    entries = [_entry(arm, rates[name].overall, order, name in dropped) for name, arm in arms.items()]
+    contenders = [entry for entry in entries if entry.trials and not entry.dropped]
+    if not contenders:
+        return entries
+    contest = _Contest(arms, order, behind_alpha(len(arms), len(order) if could_stop else None))
+    best = contest.leader(contenders)
+    for entry in entries:
+        if entry is not best:
+            contest.measure(entry, best)
     best.standing = "best" if best.pass_rate or best.mean_score else "not shown to be behind"
-    ranking = sorted(entries.values(), key=_place, reverse=True)
-    _mark_best_value(ranking)
+    ranking = sorted(entries, key=_place, reverse=True)
+    contest.mark_best_value(ranking)
     return ranking
 
 
-def behind_alpha(planned: int) -> float:
-    """The nominal alpha at each look of a run that can drop a target."""
-    return sequential.pocock_alpha(BEHIND_ALPHA, len(sequential.looks(planned)) + 1)
+def behind_alpha(targets: int, planned: int | None) -> float:
+    """The nominal alpha of one comparison at one look. `planned` is the number of pairs, if the run can stop early."""
+    alpha = BEHIND_ALPHA / max(2, targets - 1)
+    if planned is None:
+        return alpha
+    return sequential.pocock_alpha(alpha, len(sequential.looks(planned)) + 1)
 
 
-def _entry(arm: Arm, rate: PassRate | None, order: list[Pair]) -> Ranked:
+class _Contest:
+    """Compares two targets on the pairs that both have a score for."""
+
+    def __init__(self, arms: Mapping[str, Arm], order: list[Pair], alpha: float) -> None:
+        self._arms = arms
+        self._order = order
+        self._alpha = Alpha(alpha, alpha)
+
+    def _sums(self, metric: str, first: Ranked, second: Ranked) -> Sums:
+        pairs = paired(self._arms[first.target], self._arms[second.target], self._order)
+        return Sums.of_complete(*columns(metric, pairs))
+
+    def _quality_sums(self, leader: Ranked, entry: Ranked) -> Sums:
+        return self._sums("pass_rate" if leader.pass_rate else "mean_score", leader, entry)
+
+    def leader(self, contenders: list[Ranked]) -> Ranked:
+        """The best of those with enough trials, so that a lucky few cannot lead, or one that is shown to beat it."""
+        enough = _ENOUGH_TO_LEAD * max(entry.trials for entry in contenders)
+        leader = max((entry for entry in contenders if entry.trials >= enough), key=_quality)
+        ahead = [entry for entry in contenders if entry.trials < enough and self._is_ahead(entry, leader)]
+        return max(ahead, key=_quality, default=leader)
+
+    def _is_ahead(self, entry: Ranked, leader: Ranked) -> bool:
+        interval = rate_interval(self._quality_sums(leader, entry), self._alpha)
+        return interval is not None and interval[0] > 0
+
+    def measure(self, entry: Ranked, best: Ranked) -> None:
+        """Fill in a target's difference from the best, and its standing."""
+        sums = self._quality_sums(best, entry)
+        if interval := rate_interval(sums, self._alpha):
+            entry.delta = sums.d / sums.n
+            entry.delta_low, entry.delta_high = interval
+            is_behind = entry.dropped or entry.delta_high < 0
+            entry.standing = "behind" if is_behind else "not shown to be behind"
+
+    def mark_best_value(self, ranking: list[Ranked]) -> None:
+        """The Pareto frontier of rank and cost for a pass. It needs a cost for at least two targets."""
+        priced = [entry for entry in ranking if entry.cost_usd is not None and entry.pass_rate and not entry.dropped]
+        if len(priced) < 2:
+            return
+        first, *others = priced
+        cheapest = 1.0
+        for entry in others:
+            cost = self._relative_cost_of_a_pass(entry, first)
+            if cost < cheapest * (1 - _REAL_SAVING):
+                entry.best_value = True
+                cheapest = cost
+        first.best_value = not any(entry.best_value for entry in others)
+
+    def _relative_cost_of_a_pass(self, entry: Ranked, first: Ranked) -> float:
+        costs = self._sums("cost_usd", first, entry)
+        passes = self._sums("pass_rate", first, entry)
+        own_passes = passes.x + passes.d
+        if not (costs.x and passes.x and own_passes):
+            return math.inf
+        return (costs.x + costs.d) / costs.x * passes.x / own_passes
+
+
+def _entry(arm: Arm, rate: PassRate | None, order: list[Pair], dropped: bool) -> Ranked:
+    errors = sum(pair in arm.by_pair and arm.lacks(pair) for pair in order)
     if rate is None:
-        return Ranked(target=arm.name, standing="no score", trials=0)
+        return Ranked(target=arm.name, standing="no score", trials=0, errors=errors)
     scored = [arm.by_pair[pair] for pair in order if not arm.lacks(pair)]
     whole = [trial.metrics for trial in scored if not trial.cut]
     return Ranked(
@@ -85,15 +154,22 @@ def _entry(arm: Arm, rate: PassRate | None, order: list[Pair]) -> Ranked:
         low=rate.low,
         high=rate.high,
         mean_score=_mean([trial.score for trial in scored]),
-        cost_usd=_mean([used.cost_usd for used in whole]),
+        cost_usd=_rounded(_mean([used.cost_usd for used in whole])),
         output_tokens=_mean([used.output_tokens for used in whole]),
         latency_ms=_mean([trial.metrics.latency_ms for trial in scored]),
+        errors=errors,
+        dropped=dropped,
     )
 
 
 def _mean(values: list[float | None]) -> float | None:
     known: float | None = total(values)
     return None if known is None or not values else known / len(values)
+
+
+def _rounded(value: float | None) -> float | None:
+    """Equal costs stay equal, whatever the number of trials that they are the mean of."""
+    return None if value is None else float(f"{value:.{_DIGITS}g}")
 
 
 def _quality(entry: Ranked) -> tuple[float, float, float]:
@@ -103,15 +179,6 @@ def _quality(entry: Ranked) -> tuple[float, float, float]:
 
 
 def _place(entry: Ranked) -> tuple[object, ...]:
-    return entry.standing == "best", entry.standing != "no score", round(entry.delta or 0, 9), *_quality(entry)
-
-
-def _mark_best_value(ranking: list[Ranked]) -> None:
-    """The Pareto frontier of rank and cost. It needs a cost for at least two targets."""
-    priced = [(entry, entry.cost_usd) for entry in ranking if entry.cost_usd is not None and entry.pass_rate]
-    if len(priced) < 2:
-        return
-    cheapest = math.inf
-    for entry, cost in priced:
-        entry.best_value = cost < cheapest
-        cheapest = min(cheapest, cost)
+    is_best = entry.standing == "best"
+    has_score = entry.standing != "no score"
+    return is_best, has_score, not entry.dropped, round(entry.delta or 0, _DIGITS), *_quality(entry)

@@ -34,7 +34,7 @@ def wrong(prompt):
     [
         ({"Dr. Who": right}, "Dr. Who passed 12 of 12 trials (100.0%)."),
         ({"1. old": right, "2. new": wrong}, "2. new passes fewer cases."),
-        ({"a": wrong, "b": wrong, "v2. (5%), c": right}, "v2. (5%), c passes the most cases (100.0%),"),
+        ({"a": wrong, "b": wrong, "v2. (5%), c": right}, "v2. (5%), c passes the most cases (100.0%)."),
     ],
 )
 def test_a_full_stop_in_a_name_does_not_end_the_title(targets, title):

@@ -49,7 +49,7 @@ def _paragraphs(report: Report) -> list[Paragraph]:
     if report.ablation:
         return [[sentence] for sentence in ablation.sentences(report.ablation)]
     if report.ranking:
-        return [_about_gates(report), ranking.clauses(report.ranking)]
+        return [_about_gates(report), ranking.sentences(report)]
     if len(report.comparisons) == 1:
         (compared,) = report.comparisons
         return [headline.verdict_sentences(compared), triggers.headline(report), headline.finding_sentences(compared)]

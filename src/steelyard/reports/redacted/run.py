@@ -122,7 +122,7 @@ class RedactedRun:
         results = self._results
         if results.ending is None:
             return None
-        ending = rewrite(replace(results.ending, verdicts=[]), self._free_text)
+        ending = rewrite(replace(results.ending, verdicts=[], dropped=[]), self._free_text)
         if self._metrics_only and ending.reason == "unchanged":
             ending = replace(ending, message="Nothing under test differs between the two revisions.")
         return replace(
@@ -130,6 +130,7 @@ class RedactedRun:
             trials=results.count(),
             rule=ending.rule or results.manifest.rule,
             verdicts=[self._verdict(verdict) for verdict in verdicts_of(results)],
+            dropped=[self._targets[name] for name in results.ending.dropped],
         )
 
     def _verdict(self, verdict: StoredVerdict) -> StoredVerdict:
