@@ -11,7 +11,7 @@ from steelyard.core.options import Options
 from steelyard.suites.revision_targets import settings_differ
 
 from support.cli import steelyard, trials, write
-from support.git import commit
+from support.git import commit, git
 from support.server import Say
 
 ROWS = [{"id": f"c{n}", "question": f"say {n}", "answer": n} for n in range(12)]
@@ -156,6 +156,11 @@ def read_by_each_side(server, names, *arguments):
         ({".claude/settings.json": HOOK}, "bin/context.sh"),
         ({".claude/settings.json": HOOK, "bin/context.sh": "cat 'my notes.json'"}, "my notes.json"),
         ({"opencode.json": '{"instructions": ["docs/**/*.md"]}'}, "docs/rules.md"),
+        ({"opencode.json": '{"instructions": ["docs/*.{md,txt}"]}'}, "docs/rules.md"),
+        ({".claude/settings.json": HOOK, "bin/context.sh": "ruff check src/; cat policy/*"}, "policy/a.yaml"),
+        ({".claude/settings.json": HOOK, "bin/context.sh": 'cat "$HERE/policy/on-$EVENT.json"'}, "policy/on-a.json"),
+        ({".pi/extensions/a.ts": "readdirSync('policy'); readdirSync('src')"}, "policy/a.yaml"),
+        ({".claude/settings.json": HOOK.replace("bin/", "hooks/"), "hooks/context.sh": "sh $1"}, "hooks/checks/a.py"),
         ({"CLAUDE.md": "See @.cursorrules."}, ".cursorrules"),
         ({}, "AGENTS.MD"),
     ],
@@ -169,6 +174,66 @@ def test_each_side_has_its_own_version_of_what_a_project_file_names(server, file
     write(f"app/{edited}", "new")
     write("app/src/code.py", "new")
     assert read_by_each_side(server, [edited, "src/code.py"], file, "--against", "main") == ["old|new", "new|new"]
+
+
+def test_a_changed_file_that_both_sides_get_is_named(server):
+    file = write("suite.toml", CASE.format("app"))
+    write("app/.claude/settings.json", HOOK)
+    write("app/bin/context.sh", "cat $(choose)")
+    write(".gitignore", "*.log")
+    commit()
+    write("app/policy.yaml", "new")
+    write("app/build.log", "new")
+    note = "this is not compared: app/policy.yaml. If a hook reads such a file, move it"
+    assert note in run(file, against="main", model="openai/mock", base_url=server.url).ending.message
+    write("app/AGENTS.md", "new")
+    assert note in steelyard("run", file, "--against", "main", "--dry-run", *server.flags, code=0).stderr
+
+
+def test_each_side_has_its_own_version_of_what_the_command_line_names():
+    agent = '[defaults]\nagent = "command"\nmodel = "openai/mock"\nbase_url = "http://127.0.0.1:9/v1"\n'
+    file = write("suite.toml", f'{agent}command = "sh agent.sh"\n{CASE.format("app")}')
+    write("app/agent.sh", "echo old")
+    commit()
+    write("app/agent.sh", "echo new")
+    result = run(file, against="main", sandbox=False, repeats=1, out="out")
+    assert [trial["output"].strip() for trial in trials(result.path)] == ["old", "new"]
+
+
+def repository_with_hook():
+    """The commit `start` has each file of the result as "first", and main has it as "old"."""
+    file = write(
+        "suite.toml", '[cases.a]\nprompt = "p"\nrepo = {path = ".", commit = "start"}\nexpect.unchanged = true'
+    )
+    settings = json.loads(HOOK) | {"allow": ["Bash(python app.py)"]}
+    write(".claude/settings.json", json.dumps(settings))
+    write(".gitignore", "out*")
+    write("AGENTS.md", "See docs/style.md")
+    names = ["bin/context.sh", "tools/rules.py", "code.py", "app.py", "docs/style.md"]
+    for version in "first", "old":
+        for name in names:
+            write(name, f"{version}  # python tools/rules.py code.py" if name.startswith("bin") else version)
+        commit()
+    git("tag", "start", "HEAD~")
+    return file, names
+
+
+def test_each_side_of_a_repository_has_its_own_hooks_and_the_commits_code(server):
+    file, names = repository_with_hook()
+    write("bin/context.sh", "new  # python tools/rules.py code.py")
+    for name in names[1:]:
+        write(name, "new")
+    seen = read_by_each_side(server, names, file, "--against", "main")
+    assert seen == ["old  |old|first|first|first", "new  |new|first|first|first"]
+
+
+def test_a_change_that_no_side_of_a_repository_gets_is_named_and_not_run(server):
+    file, names = repository_with_hook()
+    for name in names[2:]:
+        write(name, "new")
+    done = steelyard("run", file, "--against", "main", "--check", *server.flags, code=0)
+    assert "this is not compared: app.py, code.py, docs/style.md." in done.stdout
+    assert server.requests == []
 
 
 def test_a_file_that_only_the_candidate_names_stays_in_the_baseline(server):

@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 
 from steelyard.core.case import Repo
@@ -92,6 +93,13 @@ class Source:
         if git_line(self.folder, "rev-parse", "--is-shallow-repository") == "true":
             remedy = "this is a shallow clone, so run git fetch --unshallow (in GitHub Actions, set fetch-depth: 0)"
         raise UsageError(f'repo: {self.label} has no commit "{name}"; {remedy}')
+
+    def files_among(self, commit: str, names: Collection[str]) -> set[str]:
+        """Those of the paths that a commit has. None, if there is no such commit."""
+        found = self._find(commit) if names else None
+        if not found:
+            return set()
+        return set(names_in(git(self.folder, "ls-tree", "-z", "--name-only", found, "--", *names)))
 
     def _find(self, name: str) -> str:
         return git_line(self.folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")

@@ -20,7 +20,7 @@ from steelyard.core.options import Options
 from steelyard.core.texts import texts_of
 from steelyard.host.git import Side
 from steelyard.suites.matrix_targets import with_matrix_as_targets
-from steelyard.suites.revision_fixtures import SideFixtures
+from steelyard.suites.revision_fixtures import SideFixtures, TargetFiles
 from steelyard.suites.revision_pairs import Prompts, TargetPair, TargetVersions
 from steelyard.suites.revision_suite import EarlierSuite
 from steelyard.suites.revision_targets import settings_differ
@@ -30,8 +30,6 @@ from steelyard.suites.suite_file import SuiteFile, from_table
 from steelyard.suites.suite_table import SuiteTable
 from steelyard.suites.targets import Overrides
 from steelyard.suites.variants import variant_of
-from steelyard.targets.agents.agent import Agent
-from steelyard.targets.agents.assets import AgentAssets
 from steelyard.targets.base import Target
 from steelyard.targets.function import Function
 from steelyard.usercode.reference import Reference
@@ -64,31 +62,37 @@ class TwoRevisions:
         versions = TargetVersions(self._file, self._earlier, self._sides, overrides, prompt, self._console)
 
         @functools.cache
-        def variants_for(prompts: Prompts) -> dict[str, Variant]:
-            return self._variants(suite, prompts, {})
+        def fixtures_for(before: TargetFiles, after: TargetFiles) -> SideFixtures:
+            return self._fixtures(suite, {self._old: before, self._new: after})
+
+        def fixtures_of(pair: TargetPair) -> SideFixtures:
+            if not any(case.files for case in suite.cases):
+                return fixtures_for(TargetFiles(), TargetFiles())
+            return fixtures_for(TargetFiles.of(pair.before.target), TargetFiles.of(pair.after.target))
+
+        @functools.cache
+        def variants_for(prompts: Prompts, fixtures: SideFixtures) -> dict[str, Variant]:
+            return self._variants(suite, prompts, fixtures)
 
         def has_changed(pair: TargetPair) -> bool:
-            old, new = variants_for(pair.prompts).values()
+            old, new = variants_for(pair.prompts, fixtures_of(pair)).values()
             return repr(old.settings) != repr(new.settings) or self._differ(pair.before.target, pair.after.target)
 
         pair = versions.choose(target, has_changed, all_may_differ=self._tools_may_differ)
+        fixtures = fixtures_of(pair)
         suite.targets = {self._old.name: pair.before.target, self._new.name: pair.after.target}
-        suite.variants = variants_for(pair.prompts)
-        skills = {self._old: _skill_files(pair.before.target), self._new: _skill_files(pair.after.target)}
-        if any(skills.values()) and any(case.files for case in suite.cases):
-            suite.variants = self._variants(suite, pair.prompts, skills)
+        suite.variants = variants_for(pair.prompts, fixtures)
+        note = self._not_compared(shared_sources, fixtures)
         if self._tools_may_differ or has_changed(pair):
-            if note := self._not_compared(shared_sources):  # no fixture is named, as its project files are compared
+            if note:
                 self._console.say(note)
             return suite
         self._refuse_missing_baseline(pair)
-        named = (path for case in suite.cases for path in (case.files, case.hidden, *case.images))
-        fixtures = sorted({path for path in named if isinstance(path, Path)})
         suite.unchanged = (
             f"Nothing under test differs between {self._old.name} and {self._new.name}, so no model was called. "
             "Both sides would get the same settings, skills, prompts and project files."
         )
-        if note := self._not_compared([*shared_sources, *fixtures]):
+        if note:
             suite.unchanged += f" {note}"
         return suite
 
@@ -102,19 +106,26 @@ class TwoRevisions:
                 "no baseline to compare with. Run without one, or name a revision that has it."
             )
 
-    def _not_compared(self, paths: list[Path]) -> str | None:
-        """A sentence on those of the cases' paths, and on the tables about cases, that differ between the sides."""
+    def _not_compared(self, sources: list[Path], fixtures: SideFixtures) -> str | None:
+        """A sentence on the files and tables that have changed, and that both sides are given alike."""
         if self._new.root != self._new.home:  # the suite stands alone, and so do its cases
             return None
+        named = (path for case in self._file.cases for path in (case.hidden, case.dockerfile, *case.images))
+        paths = [*sources, *sorted({path for path in named if isinstance(path, Path)})]
         changed = [path.name for path in paths if self._old.path(path) != path and differ(self._old.path(path), path)]
         for key in "cases", "columns":
             if getattr(self._old_table, key) != getattr(self._file.table, key):
                 changed.append(f"[{key}] of {self._file.path.name}")
         if _shared_keys(self._old_table) != _shared_keys(self._file.table):
             changed.append(f"[every_case] of {self._file.path.name}")
-        if not changed:
+        files = fixtures.not_compared()
+        if not (changed or files):
             return None
-        return f"Cases come from {self._new.name} for both, so this is not compared: {some([*dict.fromkeys(changed)])}."
+        listed = some([*dict.fromkeys(changed), *files])
+        note = f"Both sides get the same cases and files, so this is not compared: {listed}."
+        if files and fixtures.has_hooks:
+            note += " If a hook reads such a file, move it into .claude/ or .agents/, and each side gets its own."
+        return note
 
     def _copies_of_answers(self, suite: Suite) -> list[Path]:
         """Each side has a copy of the answers, which must stay out of a staged plugin too."""
@@ -125,13 +136,15 @@ class TwoRevisions:
         copies = {side.path(path) for side in (self._old, self._new) for path in answers}
         return sorted(copies - answers)
 
-    def _variants(self, suite: Suite, prompts: Prompts, skills: dict[Side, list[Path]]) -> dict[str, Variant]:
-        """The cases as each side is given them. Their settings are a target's prompt, and what the sides differ in."""
+    def _fixtures(self, suite: Suite, targets: dict[Side, TargetFiles]) -> SideFixtures:
         hidden = [case.hidden for case in suite.cases if case.hidden]
         out = [Path(self._options.out).resolve()] if self._options.out else []
         solutions = [case.solution for case in suite.cases if isinstance(case.solution, Path)]
         private = [*suite.private_paths(), *hidden, *solutions, *out]
-        fixtures = SideFixtures(self._sides, self._earlier.fixture, private, skills, self._stack)
+        return SideFixtures(self._sides, self._earlier.fixture, private, targets, self._stack)
+
+    def _variants(self, suite: Suite, prompts: Prompts, fixtures: SideFixtures) -> dict[str, Variant]:
+        """The cases as each side is given them. Their settings are a target's prompt, and what the sides differ in."""
         old_prompt, new_prompt = prompts
         variants = {}
         for side, table, prompt in (self._old, self._old_table, old_prompt), (self._new, self._file.table, new_prompt):
@@ -190,10 +203,6 @@ class TwoRevisions:
         if isinstance(before, Function) or isinstance(after, Function):  # it may read any file
             return any(self._sides.changed_files())
         return settings_differ(before, after, self._options)
-
-
-def _skill_files(target: Target) -> list[Path]:
-    return [skill.file for skill in AgentAssets(target).all_skills] if isinstance(target, Agent) else []
 
 
 def _shares_python_tool(table: SuiteTable) -> bool:

@@ -1,15 +1,11 @@
 """The files of a project that agents read as instructions or configuration."""
 
-import fnmatch
 import json
-import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from pathlib import PurePosixPath
 
-from steelyard.environments.trees import Tree
-from steelyard.usercode.script_imports import imported_files
+from steelyard.targets.agents.mentions import Files, Mentions, is_document, linked_files, may_instruct, mentions_in
 
 FILES = (
     *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "CONTEXT.md"),
@@ -19,30 +15,22 @@ FOLDERS = (".agents", ".claude", ".codex", ".opencode", ".pi")
 IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 """How an instruction file takes in another."""
 _ANY_CASE = frozenset(name.lower() for name in FILES)
-DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".rst", ".txt")
-_GLOBBED = (*DOCUMENTS, ".sh")
-"""A glob takes no other files: `src/**` in a permission, or `*.py` in a rule, is about the code that is worked on."""
-_VARIABLE = re.compile(r"\$\{?\w+\}?")
-_WORD = re.compile(r"[\w./*?+-]+")
-_QUOTED = re.compile(r"""(?=["'`]([^"'`\\\n]{1,200})\\?["'`])""")
-"""It may be a path with spaces."""
-_PART = r"""["']([\w./-]{1,100})["']"""
-_PARTS = re.compile(rf"(?:/|__dirname,|join\w*\(.{{0,80}}?)\s*(?P<parts>{_PART}(?:\s*[,/]\s*{_PART}){{0,8}})")
-"""A path that a program puts together, as in `HERE / "data" / "deny.yaml"` or `join(__dirname, "lib", "rules")`."""
-_PACKAGE_SCRIPT = re.compile(r'"command"\s*:\s*"[^\n]{0,200}?\b(?:npm|pnpm|yarn|bun) (?:run |-[\w-]+ )*([\w:.-]+)')
-"""A hook that runs a script of package.json."""
+_LOADED_AS_HOOK = re.compile(r"(^|/)(\.opencode/plugins?|\.pi/extensions)/.*\.[cm]?[jt]s$")
+_FOLDER_OF_HOOKS = re.compile(r"(.*/)?([\w.-]*[._-])?hooks?/")
 
 
-def project_files(tree: Tree) -> set[str]:
-    """A tree's project files, with those that they link to or name."""
+def project_files(tree: Files, command_line: str = "") -> set[str]:
+    """A tree's project files, with those that they link to or name, and those that the agent's command line does."""
     found = {name for name in tree.files if is_project_file(name)}
+    found |= hook_files(tree, lambda text: (*text.named(), *text.computed()))
+    found.update(Mentions("command line", command_line, tree).named())
     queue = sorted(found)
     queued = set(found)
     for name in queue:  # it grows on the way
         reached = set(_reached_from(name, tree))
         found |= reached
-        if _is_document(name) and not tree.is_link(name):  # code that a text mentions leads no further
-            reached = {other for other in reached if _may_instruct(other) or tree.is_link(other)}
+        if is_document(name) and not tree.is_link(name):  # code that a text mentions leads no further
+            reached = {other for other in reached if may_instruct(other) or tree.is_link(other)}
         queue += sorted(reached - queued)
         queued |= reached
     return found
@@ -56,60 +44,49 @@ def is_project_file(name: str) -> bool:
     return last in _ANY_CASE or any(part in FOLDERS for part in (*folders, last))
 
 
-def _is_document(name: str) -> bool:
-    """Whether a file is prose, as `rules.md` and `.cursorrules` are."""
-    return name.lower().endswith((*DOCUMENTS, "rules"))
+def hook_files(tree: Files, follow: Callable[[Mentions], Iterable[str]]) -> set[str]:
+    """What a project's hooks run or read, where `follow` gives the files that one command or program leads to.
+
+    A program in a folder named `hooks` may load any file there.
+    """
+    found = {name for name in tree.files if _LOADED_AS_HOOK.search(name) and is_project_file(name)}
+    found.update(name for settings in _hook_settings(tree) for name in follow(settings))
+    queue = sorted(found)
+    for name in queue:  # it grows on the way
+        if tree.is_link(name):
+            reached = set(linked_files(name, tree))
+        elif is_document(name):
+            continue
+        else:
+            reached = {*follow(mentions_in(name, tree)), *_beside_hook(name, tree)}
+        queue += sorted(reached - found)
+        found |= reached
+    return found
 
 
-def _may_instruct(name: str) -> bool:
-    return _is_document(name) or name.endswith(_GLOBBED)
+def has_hooks(tree: Files) -> bool:
+    """Whether an agent runs commands or code of the project on its own events."""
+    return any(_hook_settings(tree)) or any(map(_LOADED_AS_HOOK.search, tree.files))
 
 
-def _reached_from(name: str, tree: Tree) -> Iterator[str]:
+def _hook_settings(tree: Files) -> Iterator[Mentions]:
+    for name in tree.files:
+        if name.endswith(".json") and is_project_file(name):
+            with suppress(ValueError, LookupError, TypeError):
+                if hooks := json.loads(tree.read(name))["hooks"]:
+                    yield Mentions(name, json.dumps(hooks, indent=0, ensure_ascii=False), tree)
+
+
+def _beside_hook(name: str, tree: Files) -> list[str]:
+    folder = _FOLDER_OF_HOOKS.match(name)
+    if folder is None or "src" in name.split("/"):
+        return []
+    return [file for file in tree.files if file.startswith(folder[0]) and "node_modules/" not in file]
+
+
+def _reached_from(name: str, tree: Files) -> list[str]:
     """The files that a link leads to, or that a text names by a path or a glob."""
-    text = tree.read(name).decode(errors="replace")
     if tree.is_link(name):
-        target = posixpath.normpath(posixpath.join(posixpath.dirname(name), text))
-        yield from (file for file in tree.files if f"{file}/".startswith(f"{target}/"))
-        return
-    if "\0" in text:
-        return
-    files = set(tree.files)
-    folders = [str(folder) for folder in PurePosixPath(name).parents]
-    if not _is_document(name):
-        text = "\n".join([text, *_joined_paths(text), *_package_scripts(text, folders, tree)])
-        yield from imported_files(name, text, files)
-    globbed = [file for file in tree.files if _may_instruct(file) and "node_modules/" not in file]
-    for mention in _mentions(text):
-        is_glob = "*" in mention and re.search(r"\w[./]|[./]\w", mention)
-        for folder in folders:
-            path = posixpath.normpath(f"{folder}/{mention}")
-            if path in files:
-                yield path
-            elif is_glob:
-                yield from fnmatch.filter(globbed, path.replace("**/", "*"))
-
-
-def _joined_paths(text: str) -> Iterator[str]:
-    """Each path that is written in parts, as one. JavaScript may leave out a module's ending."""
-    for match in _PARTS.finditer(text):
-        path = "/".join(re.findall(_PART, match["parts"]))
-        yield from (path, f"{path}.js")
-
-
-def _package_scripts(text: str, folders: list[str], tree: Tree) -> Iterator[str]:
-    """The command lines of the package scripts that a text's hooks run."""
-    for script in _PACKAGE_SCRIPT.findall(text):
-        for folder in folders:
-            package = posixpath.normpath(f"{folder}/package.json")
-            if package in tree.files:
-                with suppress(ValueError, LookupError, TypeError):
-                    yield str(json.loads(tree.read(package))["scripts"][script])
-
-
-def _mentions(text: str) -> set[str]:
-    """All that may be a path. A variable before one, such as `$CLAUDE_PROJECT_DIR`, stands for a folder above."""
-    text = _VARIABLE.sub("", text)
-    words = set(_WORD.findall(text))
-    without_markup = {word.lstrip("*").rstrip("*.?") for word in words}
-    return words | without_markup | {quoted for quoted in _QUOTED.findall(text) if "*" not in quoted}
+        return linked_files(name, tree)
+    text = mentions_in(name, tree)
+    return [*text.named(), *text.globbed()]
