@@ -141,6 +141,14 @@ def test_a_setup_is_not_shared_if_a_file_that_it_used_without_reading_differs(pr
     assert [outputs(each, f"grep -c found {shown}")[0] for each in cases] == [["1"], ["0"]]
 
 
+@pytest.mark.parametrize("setup", ["cp AGENTS.md made", "sh generate.sh"])
+def test_a_setup_that_uses_a_project_file_gets_the_targets(project, setup):
+    made = commit(project, {"AGENTS.md": "first", "generate.sh": "cp AGENTS.md made"})
+    (project / "AGENTS.md").write_text("today")
+    seen, changes = outputs(case(repo=Repo(project, made), setup=setup), "cat made; git status --short")
+    assert (seen, changes.paths) == (["today"], [])
+
+
 def test_an_old_bubblewrap_gets_overlays_too(project, tmp_path, monkeypatch):
     real = shutil.which("bwrap")
     if not (real and Sandbox(Options()).backend.has_overlays):

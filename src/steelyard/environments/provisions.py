@@ -45,3 +45,5 @@ class Installed(NamedTuple):
 
     folder: Path
     content: Installation
+    inputs: tuple[str, ...]
+    """The files of the fixture that the setup read. All of them, where reads leave no trace."""

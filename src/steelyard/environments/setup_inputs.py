@@ -57,10 +57,15 @@ def notes_reads(folder: Path) -> bool:
 
 def observe(folder: Path, given: Mapping[str, Stamp], history: Tree | None, line: str) -> Inputs:
     """The inputs of a setup that has just run in `folder`, on the `given` files. Nothing else may have read there."""
-    named = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", line)}
+    named = paths_in(line)
     files = [name for name, stamp in given.items() if name in named or _was_used(folder / name, stamp)]
     of_git = [name for name in history.files if name not in _SAME_IN_EVERY_COMMIT] if history else []
     return Inputs(sorted(files), history=any(_was_read(folder / ".git" / name) for name in of_git))
+
+
+def paths_in(line: str) -> set[str]:
+    """The words of a shell line that may be paths."""
+    return {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", line)}
 
 
 def _was_read(path: Path) -> bool:

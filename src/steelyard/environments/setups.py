@@ -76,7 +76,7 @@ def _find(folder: Path, blueprint: Blueprint) -> Installed | None:
     for path in sorted(folder.glob(f"result-*/{_RECORD}")):
         record = msgspec.json.decode(path.read_bytes(), type=_Record)
         if _fingerprint(record.inputs, blueprint) == record.fingerprint:
-            return Installed(path.parent, record.installation)
+            return Installed(path.parent, record.installation, tuple(record.inputs.files))
     return None
 
 
@@ -129,4 +129,4 @@ def _keep(line: str, workspace: Workspace, index: PackageIndex, folder: Path, re
         collector = OutputCollector(workspace.environment.root, draft, workspace.stamps, given_folders)
         installation = collector.collect(workspace.cwd.parent, index.secrets)
         (draft / _RECORD).write_bytes(msgspec.json.encode(_Record(inputs, fingerprint, installation)))
-    return Installed(entry, installation)
+    return Installed(entry, installation, tuple(inputs.files))
