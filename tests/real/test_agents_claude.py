@@ -7,6 +7,7 @@ import pytest
 
 from support.agents import calling, evidence, in_turn, read, run, shell, skill, suite, tool_names
 from support.cli import write
+from support.git import commit
 from support.server import Raw, Say
 
 pytestmark = pytest.mark.real
@@ -158,3 +159,14 @@ def test_a_plugin_that_is_a_whole_project_shows_its_libraries_and_no_keys(server
     suite(server, AGENT, plugins=["."])
     run()
     assert (b"LEAF" in server.requests[1].raw, b"hush-hush" in server.requests[1].raw) == (True, False)
+
+
+def test_each_revision_gets_its_own_version_of_what_its_instructions_import(server):
+    write("mine/CLAUDE.md", "@../AGENTS.md")
+    write("AGENTS.md", "@commands/style.md")
+    write("commands/style.md", "OLD-STYLE")
+    suite(server, "claude-code", instructions="mine/CLAUDE.md")
+    commit()
+    write("commands/style.md", "NEW-STYLE")
+    run("--against", "main", "--repeats", 1)
+    assert [re.findall(rb"[A-Z]+-STYLE", sent.raw) for sent in server.requests] == [[b"OLD-STYLE"], [b"NEW-STYLE"]]

@@ -33,9 +33,11 @@ def gather(suite: Suite, options: Options) -> tuple[Suite, Options, list[Tree]]:
             raise UsageError("--cluster cannot run two versions of a Python function; compare them on one machine")
         if isinstance(target, Agent):
             assets = AgentAssets(target)
+            if links := [path for path in assets.imports if path != path.resolve()]:
+                raise UsageError(f"--cluster cannot send {links[0]}, which is imported through a link; import the file")
             skills = [skill.folder for skill in assets.skills]
             suite.targets[name] = replace(target, skills=skills)
-            texts = filter(None, (target.instructions, *target.system_files, _script(target)))
+            texts = filter(None, (target.instructions, *assets.imports, *target.system_files, _script(target)))
             out = [Path(options.out)] if options.out else []
             trees += [assets.tree(path, out) for path in (*assets.sources, *texts)]
     return suite, options, trees

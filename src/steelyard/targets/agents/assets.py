@@ -4,12 +4,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from steelyard.core.errors import UsageError, unknown
+from steelyard.core.identity import digest
 from steelyard.core.texts import Texts, texts_of
 from steelyard.environments.tree_texts import sources_of
 from steelyard.environments.trees import Tree, key_notices
 from steelyard.host.files import read_text
+from steelyard.targets.agents.imports import Imports
 from steelyard.targets.agents.mcp.files import LIBRARIES
 from steelyard.targets.agents.mcp.servers import Server
+from steelyard.targets.agents.mentions import is_document
 from steelyard.targets.agents.plugins import read_plugin
 from steelyard.targets.agents.settings import AgentSettings
 from steelyard.targets.agents.skills import skills_at
@@ -26,6 +29,12 @@ class AgentAssets:
         self.extensions = [_existing(path) for path in agent.extensions]
         self.servers = [Server(name, settings) for name, settings in agent.mcp.items()]
         self.instructions = read_text(Path(agent.instructions)) if agent.instructions else None
+        self.imports: dict[Path, str] = {}
+        """The documents that Claude Code takes in for its instructions."""
+        self.instruction_files: dict[str, str] = {}
+        """Those and the instructions, by their names in its folder of settings."""
+        if agent.instructions and agent.agent == "claude-code":
+            self._read_imports(Path(agent.instructions).resolve())
         system_texts = [agent.system, *(read_text(Path(path)) for path in agent.system_files)]
         self.system = "\n\n".join(filter(None, system_texts))
         self.all_skills = [*self.skills, *(skill for plugin in self.plugins for skill in plugin.skills)]
@@ -43,6 +52,13 @@ class AgentAssets:
         }
         self._trees: dict[tuple[Path, tuple[Path, ...]], Tree] = {}
         self._check(agent)
+
+    def _read_imports(self, file: Path) -> None:
+        """Each gets a folder of its own, since a name such as `commands/a.md` has a meaning there."""
+        imports = Imports(file, lambda path: is_document(path.name))
+        names = {path: f"imports/{number}/{path.name}" for number, path in enumerate(imports.imported, 1)}
+        self.imports = {path: imports.texts[path] for path in names}
+        self.instruction_files = imports.laid_out({file: "CLAUDE.md"} | names)
 
     @property
     def sources(self) -> list[Path]:
@@ -94,6 +110,7 @@ class AgentAssets:
             "plugins": plugins,
             "extensions": [content_hash(path) for path in self.extensions],
             "mcp": {server.name: server.identity(content_hash) for server in self.servers},
+            "imports": [digest(text) for text in self.imports.values()],
             "executables": [
                 f"{label}/{name}" for label, tree in trees for name in tree.files if tree.is_executable(name)
             ],
@@ -109,6 +126,7 @@ class AgentAssets:
             for name, source in sources_of(tree, tree.files).items():
                 sources[f"{folder}/{name}" if path.is_dir() else folder] = source
         given = {"instructions": self.instructions, "system prompt": self.system}
+        given |= {name: text for name, text in self.instruction_files.items() if name != "CLAUDE.md"}
         return {name: text for name, text in given.items() if text} | texts_of(sources)
 
     def notices(self) -> list[str]:

@@ -31,7 +31,7 @@ def launch(setup: Setup, context: LaunchContext) -> Launch:
         command.append("--no-session-persistence")
     if agent.thinking and agent.thinking != "off":
         command += ["--effort", agent.thinking]
-    files: dict[str, object] = {".claude/CLAUDE.md": setup.assets.instructions}
+    files: dict[str, object] = {f".claude/{name}": text for name, text in setup.assets.instruction_files.items()}
     if servers := setup.assets.servers:
         entries = {
             each.name: context.server_entry(each) | {"alwaysLoad": not each.settings.deferred} for each in servers
