@@ -17,6 +17,21 @@ _LEFT_OF_WORD = """(element, word) => {
     return range.getBoundingClientRect().left;
   }
 }"""
+_BROKEN_WORDS = """(elements) => {
+  const broken = [];
+  for (const element of elements) {
+    const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+      for (const word of texts.currentNode.data.matchAll(/[a-z0-9.]+/gi)) {
+        const range = new Range();
+        range.setStart(texts.currentNode, word.index);
+        range.setEnd(texts.currentNode, word.index + word[0].length);
+        if ([...range.getClientRects()].filter((rect) => rect.width && rect.height).length > 1) broken.push(word[0]);
+      }
+    }
+  }
+  return broken;
+}"""
 
 
 def launch(playwright, name, home):
@@ -44,15 +59,24 @@ def box(locator):
     return locator.evaluate("element => element.getBoundingClientRect().toJSON()")
 
 
+def boxes(locator):
+    return locator.evaluate_all("all => all.map((each) => each.getBoundingClientRect().toJSON())")
+
+
+def words_broken_in(locator):
+    """The words and numbers that do not stand on one line."""
+    return locator.evaluate_all(_BROKEN_WORDS)
+
+
 def left_of_word(locator, word):
     return locator.evaluate(_LEFT_OF_WORD, word)
 
 
 def assert_on_first_screen(page, selector):
     """All that a selector finds is visible without scrolling."""
-    boxes = page.locator(selector).evaluate_all("all => all.map((each) => each.getBoundingClientRect().toJSON())")
-    assert boxes
-    for each in boxes:
+    found = boxes(page.locator(selector))
+    assert found
+    for each in found:
         assert 0 <= each["left"] < each["right"] <= page.viewport_size["width"]
         assert 0 <= each["top"] < each["bottom"] <= page.viewport_size["height"]
 

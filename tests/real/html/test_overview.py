@@ -1,6 +1,8 @@
 """The top of the HTML report: the verdict, and the tables and charts of each kind of run."""
 
+import itertools
 import json
+import math
 import re
 from pathlib import Path
 
@@ -10,7 +12,18 @@ from playwright.sync_api import expect
 from steelyard import open_run
 
 from support import agents
-from support.browser import LAPTOP, PHONE, assert_fits_width, assert_on_first_screen, box, card, case_links, folder_of
+from support.browser import (
+    LAPTOP,
+    PHONE,
+    assert_fits_width,
+    assert_on_first_screen,
+    box,
+    boxes,
+    card,
+    case_links,
+    folder_of,
+    words_broken_in,
+)
 from support.cli import echo, numbered_cases, steelyard, write
 from support.real import AGENT_PATH
 from support.server import Say, fail
@@ -162,6 +175,31 @@ def test_a_ranking_leads_with_its_table_and_spreads_prices_on_a_log_axis(show):
     expect(page.locator("#case-name")).to_have_text(case_links(page).nth(1).text_content())
     expect(page.locator("#choose-beside")).to_have_value("tiny")
     expect(page.locator("#choose-target")).to_have_value("small")
+
+
+def matrix(server):
+    rows = [{"id": f"c{n}", "prompt": f"say {n}", "answer": n, "category": CATEGORIES[n % 2]} for n in range(2)]
+    write("cases.jsonl", rows)
+    server.script = echo
+    factors = {"model": [f"openai/vendor_model_{n}" for n in range(6)], "temperature": [0, 0.3, 0.7, 1]}
+    defaults = {"base_url": server.url, "price": {"input": 3, "output": 15}}
+    suite = f"cases_from = 'cases.jsonl'\ndefaults = {agents.toml(defaults)}\nmatrix = {agents.toml(factors)}"
+    steelyard("run", write("suite.toml", suite), "--out", "run", code=0)
+
+
+def test_a_matrix_of_24_targets_fits_the_screen(show):
+    page = show(matrix)
+    expect(page.locator(".card h2").first).to_have_text("The effect of each factor")
+    assert_on_first_screen(page, ".verdict + .card tbody tr")
+    expect(card(page, "Totals").locator("thead th")).to_have_count(24)
+    for screen in LAPTOP, PHONE:
+        page.set_viewport_size(screen)
+        assert_fits_width(page)
+        assert words_broken_in(page.locator("th, h1, h2, .explanation")) == []
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        marks = [(each["left"], each["top"]) for each in boxes(page.locator(".mark text"))]
+        assert len(marks) == 24
+        assert min(math.dist(*two) for two in itertools.combinations(marks, 2)) > 10
 
 
 CAUSES = ["schema", "role", "image", "seed", "stop", "bias", "tools", "format", "stream", "prefix", "audio", "penalty"]

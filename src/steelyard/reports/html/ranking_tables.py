@@ -18,14 +18,14 @@ TONES: dict[Standing, Tone] = {
 
 
 def of(report: Report) -> list[Section]:
-    """Both, as far as a run has them."""
+    """Both, as far as a run has them. The effects come first, as a matrix's ranking can fill the screen."""
     if not report.ranking:
         return []
     _, *effects = ranking.sections(report)
     section = ranked(report.ranking)
     if report.gate:
         _add_verdicts(section, report)
-    return [section, *(_effects(report.effects, table) for _, table in effects)]
+    return [*(_effects(report.effects, table) for _, table in effects), section]
 
 
 def _add_verdicts(section: Section, report: Report) -> None:
@@ -40,10 +40,10 @@ def ranked(entries: list[Ranked]) -> Section:
     """A row for each target, best first."""
     table = ranking.rows(entries)
     header, *body = table
-    rows = [
-        Row(cells, TONES[entry.standing], plots.of_rate(entry.pass_rate, entry.low, entry.high))
-        for entry, cells in zip(entries, body, strict=True)
-    ]
+    rows = []
+    for place, (entry, (_, *figures)) in enumerate(zip(entries, body, strict=True), 1):
+        plot = plots.of_rate(entry.pass_rate, entry.low, entry.high)
+        rows.append(Row([entry.target, *figures], TONES[entry.standing], plot, place=place))
     return Section(
         title="Ranking",
         note="Cost, tokens and time are for one trial.",
