@@ -83,7 +83,9 @@ def _of_ranking(report: Report) -> list[Section]:
     for name in names:
         cells = [percent(rates[name].pass_rate) if name in rates else "" for rates in ranked.values()]
         rows.append(Row([name, *cells], category=name))
-    return [_section("Pass rate by category", ["", *short_names(list(ranked))], rows)]
+    section = _section("Pass rate by category", ["", *short_names(list(ranked))], rows)
+    section.by_target = True
+    return [section]
 
 
 def _section(

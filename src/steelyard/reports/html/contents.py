@@ -73,7 +73,7 @@ def of(report: Report) -> Contents:
         errors=error_list.of(report),
         frontier=frontier.of(report.ranking),
         comparisons=comparisons.of(report),
-        breakdowns=[*breakdown_tables.of_report(report), *tables.plain(why.skill_sections(report))],
+        breakdowns=[*breakdown_tables.of_report(report), *tables.plain(why.skill_sections(report), by_target=True)],
         warm_up=warm_up.of(report),
         spending=spending.of(report),
         has_cases=True,
@@ -103,7 +103,7 @@ def _leading(report: Report) -> list[Section]:
     return [
         *ranking_tables.of(report),
         *_grades(report),
-        *tables.plain(triggers.sections(report), names_cases=True),
+        *tables.plain(triggers.sections(report), names_cases=True, by_target=True),
         *tables.plain(bench.speed_sections(report.arms)),
     ]
 
@@ -113,12 +113,12 @@ def _grades(report: Report) -> list[Section]:
     rows = list(bench.grade_rows(report).values())
     if len(report.arms) == 1 or not rows:
         return []
-    return tables.plain([("Grades", [["", *report.arms], *rows])])
+    return tables.plain([("Grades", [["", *report.arms], *rows])], by_target=True)
 
 
 def _totals(report: Report, note: str | None) -> list[Section]:
-    (totals,) = tables.plain([(summary.totals_title(report), summary.rows(report))])
+    (totals,) = tables.plain([(summary.totals_title(report), summary.rows(report))], by_target=True)
     totals.note = note or ""
     if report.across_runs:
         return [totals]
-    return [totals, *tables.plain(bench.detail_sections(report), names_cases=True)]
+    return [totals, *tables.plain(bench.detail_sections(report), names_cases=True, by_target=True)]

@@ -12,8 +12,7 @@ from steelyard.reports.text import TitledTable
 CHANGE_COLUMN = 3
 """In a table of changes: after the name, the baseline and the candidate."""
 CHANGE_LABELS = ["", "from", "to", "", "", "pairs", ""]
-_MOST_COLUMNS = 8
-"""After the rows' names."""
+_MOST_TARGET_COLUMNS = 6
 
 
 class Row(Struct):
@@ -44,15 +43,17 @@ class Section(Struct, kw_only=True):
     """What stands before each cell on a phone, if not its heading."""
     names_cases: bool = False
     """Whether a row's name may be that of a case."""
+    by_target: bool = False
+    """Whether its columns may be those of the targets."""
     shown_rows: int | None = None
     """How many rows are shown until the reader asks for all."""
 
     def parts(self) -> list["Section"]:
-        """The table itself, or several that fit a laptop if it has many columns and no plot."""
+        """The table itself, or several that fit a laptop if it has a column for each of many targets."""
         columns = len(self.header) - 1
-        if self.lead or columns <= _MOST_COLUMNS:
+        if not self.by_target or columns <= _MOST_TARGET_COLUMNS:
             return [self]
-        width = math.ceil(columns / math.ceil(columns / _MOST_COLUMNS))
+        width = math.ceil(columns / math.ceil(columns / _MOST_TARGET_COLUMNS))
         return [self._with_columns(slice(first, first + width)) for first in range(1, columns + 1, width)]
 
     def _with_columns(self, columns: slice) -> "Section":
@@ -60,9 +61,9 @@ class Section(Struct, kw_only=True):
         return replace(self, header=[self.header[0], *self.header[columns]], rows=rows)
 
 
-def plain(titled: Iterable[TitledTable], names_cases: bool = False) -> list[Section]:
+def plain(titled: Iterable[TitledTable], names_cases: bool = False, by_target: bool = False) -> list[Section]:
     """Tables without plots."""
     return [
-        Section(title=title, header=header, rows=list(map(Row, body)), names_cases=names_cases)
+        Section(title=title, header=header, rows=list(map(Row, body)), names_cases=names_cases, by_target=by_target)
         for title, (header, *body) in titled
     ]

@@ -8,7 +8,7 @@ const STARTS_RTL = new RegExp(String.raw`^\P{L}*${RTL}`, "u");
 const QUOTATION = /(?<![\p{L}\p{N}])(["'])(?:\\.|[^\\])*?(?:\1(?![\p{L}\p{N}])|$)/gu;
 const RTL_STRETCH = new RegExp(String.raw`${RTL}(?:[^;()\n]*${RTL})?\p{M}*`, "gu");
 const LONG_WORD = /\S{14,}/g;
-const SEPARATOR = /(?<=[\p{L}\p{N}][/_])(?=\p{L})|(?<=\S=)(?=\S)|(?<=\S)(?=@)/u;
+const SEPARATOR = /(?<=[\p{L}\p{N}][/_])(?=\p{L})|(?<=\S)(?=@)/u;
 const LEFT_ALONE = ".message, .diff, .evidence, .reply, option, svg, noscript";
 const ZERO_WIDTH_SPACE = "\u200b";
 
