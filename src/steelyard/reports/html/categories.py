@@ -77,7 +77,8 @@ def _ranking(report: Report, arms: Arms) -> Section:
     ran = dict.fromkeys(place for arm in arms.values() for place in arm.by_pair)
     order = [(case, repeat) for case, repeat in ran if repeat <= manifest.plan.repeats]
     own_rates = {label: rates(arm) for label, arm in arms.items()}
-    return ranking_tables.ranked(rank(arms, own_rates, order, could_stop=manifest.stops_early))
+    dropped = [entry.target for entry in report.ranking if entry.dropped]
+    return ranking_tables.ranked(rank(arms, own_rates, order, manifest.stops_early, dropped))
 
 
 def _changes(report: Report, compared: Comparison, names: list[str]) -> dict[str, TileRow]:

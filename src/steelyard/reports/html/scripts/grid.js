@@ -4,7 +4,7 @@ const BADGES = { broke: "fail", worse: "fail", better: "pass", flaky: "" };
 const ROWS_AT_FIRST = 50;
 const MORE_ROWS = 200;
 const MOST_PIPS = 12;
-const MOST_WIDE_COLUMNS = 8;
+const MOST_WIDE_COLUMNS = 6;
 // It rounds as Python does, so that a rate reads the same here as in the tables.
 const ONE_DECIMAL = new Intl.NumberFormat("en", {
   minimumFractionDigits: 1,

@@ -39,8 +39,8 @@ function isMixed(text) {
 }
 
 function withBreaks(text) {
-  const broken = (word) => word.split(SEPARATOR).flatMap((part, place) => (place ? [make("wbr"), part] : part));
-  return withWrapped(text, placesOf(LONG_WORD, text), broken);
+  const parts = (word) => word.split(SEPARATOR).map((part, place) => [place && make("wbr"), part]);
+  return withWrapped(text, placesOf(LONG_WORD, text), (word) => make("span", "typeset word", parts(word)));
 }
 
 function typeset(element) {
