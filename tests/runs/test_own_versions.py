@@ -55,6 +55,23 @@ def test_trials_with_a_tools_parameters_in_another_order_are_no_history(server):
     assert from_history(run(file, against="main", check=True)) == 8
 
 
+def test_tools_in_another_order_neither_resume_a_run_nor_face_its_trials(server):
+    tool = "every_case.tools.t.parameters = {{ type = 'object', properties = {{ {} = {{}}, {} = {{}} }} }}"
+    file = suite(server, tool.format("a", "b"))
+    run(file, out="first")
+    run(file, out="first", resume=True)
+    run(file, baseline="first")
+    suite(server, tool.format("b", "a"))
+    with pytest.raises(UsageError, match="the order of a tool's parameters"):
+        run(file, out="first", resume=True)
+    with pytest.raises(UsageError, match="no trial with the same case"):
+        run(file, baseline="first")
+    suite(server, tool.format("b", "a") + "\n[targets.a]\n[targets.b]\nsystem = 'New.'")
+    server.requests.clear()
+    run(file, baseline="first", fresh=True)
+    assert sum(b"New." not in request.raw for request in server.requests) == 8
+
+
 def test_a_stored_baseline_faces_a_target_with_its_own_prompt(server):
     server.script = follows_first_marker
     file = suite(server, "defaults.prompt = 'GOOD {{question}}'")

@@ -95,6 +95,12 @@ class OwnKeys(Struct, frozen=True):
     """The hash of its key, without its own prompt or project files."""
     cases: dict[str, str]
     """The hash of each case as it is given it, where that may not be the hash of the run's key for the case."""
+    tools: dict[str, str] = {}
+    """By case, the hash of its tools as they are written. A case's key does not cover the order of their keys."""
+
+    def has_other_tools(self, other: "OwnKeys", case: str) -> bool:
+        """Whether both have recorded a case's tools, and disagree."""
+        return case in self.tools and case in other.tools and self.tools[case] != other.tools[case]
 
     def of_case(self, case: str, key: CaseKey) -> str:
         """The hash of a case that has this key in the run."""

@@ -27,7 +27,8 @@ def own_keys(
     if alone == key and not any(case.tools for case in given.values()):
         return None
     cases = {case.id: _as_given(case, case.id in own_cases, folders, options) for case in given.values()}
-    return OwnKeys(digest(alone), cases)
+    tools = {case.id: digest(tools_as_written(case)) for case in given.values() if case.tools}
+    return OwnKeys(digest(alone), cases, tools)
 
 
 def _as_given(case: Case, is_own: bool, folders: Folders, options: Options) -> str:

@@ -120,6 +120,8 @@ def _changes(results: Results, now: Manifest, executor: Executor) -> Iterator[st
     for part in "cases", "fixtures", "graders":
         if getattr(then.hashes, part) != getattr(now.hashes, part):
             yield f"the {part}"
+    if then.hashes.cases == now.hashes.cases and _has_reordered_tools(then, now):
+        yield "the order of a tool's parameters"
     if then.hashes.conditions != now.hashes.conditions:
         yield "the tests' time limit (test_seconds), file modes or rows"
     if inputs := executor.changed_inputs(None, results.check_inputs()):
@@ -136,6 +138,16 @@ def _changes(results: Results, now: Manifest, executor: Executor) -> Iterator[st
         yield f"the repeats (it had {then.plan.repeats})"
     if then.gate != (now.gate if then.rule >= _FIRST_RULE_WITHOUT_PROOF else strict(now.gate)):
         yield "the gate"
+
+
+def _has_reordered_tools(then: Manifest, now: Manifest) -> bool:
+    for name, target in now.targets.items():
+        if name in then.targets and target.reused_from is None:
+            stored = then.targets[name].keys_alone
+            own = target.keys_alone
+            if any(stored.has_other_tools(own, case) for case in own.tools):
+                return True
+    return False
 
 
 def target_changes(stored: Arm, name: str, now: TargetManifest, executor: Executor) -> list[str]:

@@ -110,7 +110,18 @@ class StoredBaseline:
         key = self._executor.case_keys.get(pair[0])
         if trial is None or key is None:
             return False
-        return trial.hashes.case_key == key and (self._python_is_unchanged or not key.python)
+        if trial.hashes.case_key != key or self._has_reordered_tools(trial.case):
+            return False
+        return self._python_is_unchanged or not key.python
+
+    def _has_reordered_tools(self, case: str) -> bool:
+        """A stored target with its own version of the cases may differ from a lone candidate in any way."""
+        targets = self._executor.resolved.targets
+        first = next(iter(targets.values()))
+        stored = self._arm.manifest
+        if stored.key.variant and len(targets) == 1:
+            return False
+        return bool(first.own_keys and stored.keys_alone.has_other_tools(first.own_keys, case))
 
     def trials(self) -> Iterator[Trial]:
         """The stored trials whose cases are the present ones."""
