@@ -37,3 +37,19 @@ def test_no_outcome_changes(server, source, folder):
     Path(first.path, "texts.json").unlink()
     with pytest.raises(UsageError, match=r"did not keep .*AGENTS\.md as main@"):
         regrade(first.path)
+
+
+def test_a_repository_gets_back_the_project_files_that_both_sides_had(server):
+    write(".claude/same.md", "then")
+    Path("CLAUDE.md").symlink_to("AGENTS.md")
+    write("AGENTS.md", "old")
+    commit()
+    check = "grep then .claude/same.md && test ! -e .claude/later.md && test -L CLAUDE.md"
+    expect = f"expect = {{ command = '{check}', answer = 42 }}"
+    write("suite.toml", f"[cases.one]\nprompt = 'Go'\nrepo = {{ path = '.', commit = 'HEAD' }}\n{expect}")
+    commit()
+    write("AGENTS.md", "new")
+    first = run("suite.toml", model="openai/m", base_url=server.url, against="main")
+    write(".claude/same.md", "now")
+    write(".claude/later.md", "now")
+    assert [side.pass_rate for side in regrade(first).values()] == [1, 1]

@@ -96,6 +96,8 @@ class Provenance(Struct, omit_defaults=True, kw_only=True):
     imported: Imported | None = None
     project_root: str | None = None
     """Where two revisions were compared, the way from the suite's folder up to the project's."""
+    repo_files: dict[str, str] | None = None
+    """There, the hash of each project file of a `repo` that both had alike, by its path in the project."""
     runs_of_folder: int = 1
     """How many runs one command made of a folder. They share the chance of a false alarm."""
     remarks: list[str] = []

@@ -62,6 +62,7 @@ class SideFixtures:
         self._projects: dict[Path, tuple[Tree, dict[str, str], set[str]]] = {}
         self._trees: dict[Path, tuple[Tree, Tree]] = {}
         self._working_trees: set[Path] = set()
+        self._of_repos: set[str] = set()
         self._made: dict[tuple[Side, Path], Path] = {}
         self.project_files: dict[Side, dict[str, str]] = {sides.old: {}, sides.new: {}}
         """The hash of each project file that a side has, by its path in the project."""
@@ -100,8 +101,16 @@ class SideFixtures:
             self.has_hooks |= has_hooks(tree)
         tree, hashes, scripts = self._projects[project]
         kept = source.files_among(shared.commit, scripts)
-        self._note(side, _place(top, side), tree, {name: hashes[name] for name in hashes if name not in kept})
+        given = {name: content for name, content in hashes.items() if name not in kept}
+        self._of_repos.update(self._note(side, _place(top, side), tree, given))
         return replace(shared, project=project)
+
+    def shared_repo_files(self) -> dict[str, str] | None:
+        """The hashes of the repositories' project files that both sides have alike. None without a repository."""
+        if not self._working_trees:
+            return None
+        old, new = self.project_files.values()
+        return {path: content for path, content in new.items() if path in self._of_repos and old.get(path) == content}
 
     def not_compared(self) -> list[str]:
         """The files that have changed and are the same for both: a fixture's, and those that a `repo` mentions."""
@@ -127,12 +136,14 @@ class SideFixtures:
         changed = [name for name in project_files(WorkingTree(new)) if differ(old / name, new / name)]
         return _in_project(_place(top, self._sides.new), changed)
 
-    def _note(self, side: Side, place: Path, tree: Tree, hashes: dict[str, str]) -> None:
+    def _note(self, side: Side, place: Path, tree: Tree, hashes: dict[str, str]) -> Iterable[str]:
+        """Keep the hashes and sources of a side's files. Returns their paths in the project."""
         paths = {name: (place / name).as_posix() for name in hashes}
         unread = [name for name, path in paths.items() if path not in self.sources[side]]
         self.project_files[side] |= {paths[name]: content for name, content in hashes.items()}
         if unread:
             self.sources[side] |= {paths[name]: source for name, source in sources_of(tree, unread).items()}
+        return paths.values()
 
     def _make(self, shared: Path) -> None:
         """A file that one side names is a project file of both, or the other would lose it."""

@@ -82,6 +82,7 @@ class TwoRevisions:
         fixtures = fixtures_of(pair)
         suite.targets = {self._old.name: pair.before.target, self._new.name: pair.after.target}
         suite.variants = variants_for(pair.prompts, fixtures)
+        suite.notes.repo_files = fixtures.shared_repo_files()
         note = self._not_compared(shared_sources, fixtures)
         if self._tools_may_differ or has_changed(pair):
             if note:

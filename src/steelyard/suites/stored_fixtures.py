@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from steelyard.core.case import Case
@@ -25,11 +26,13 @@ def with_own_project_files(suite: Suite, manifest: Manifest, texts: Mapping[str,
     """The suite for a regrade. `texts` are those that the run kept, and the folders are made in `scratch`."""
     assert manifest.notes.project_root
     home = (suite.root / manifest.notes.project_root).resolve()
-    hashes = {name: _file_hashes(target.settings) for name, target in manifest.targets.items()}
-    differing = sorted({path for own in hashes.values() for path in own})
+    shared = manifest.notes.repo_files or {}
+    hashes = {name: _file_hashes(shared | target.settings) for name, target in manifest.targets.items()}
+    known = sorted({path for own in hashes.values() for path in own})
     variants = dict(suite.variants)
     for name in hashes:
-        side = _StoredSide(name, home, differing, hashes[name], texts.get(name, {}), _private_paths(suite), scratch)
+        files = _StoredFiles(known, hashes[name], texts.get(name, {}), manifest.notes.repo_files is not None)
+        side = _StoredSide(name, home, files, _private_paths(suite), scratch)
         given = [suite.case_for(name, case) for case in suite.cases]
         variants[name] = Variant({case.id: side.given(case) for case in given}, texts=texts.get(name, {}))
     return replace(suite, variants=variants)
@@ -45,24 +48,24 @@ def _private_paths(suite: Suite) -> list[Path]:
     return [*suite.private_paths(), *answers]
 
 
-class _StoredSide:
-    """Puts one side's versions of the `differing` files, whose paths start at `home`, into copies of folders."""
+class _StoredFiles(Struct):
+    """What a run kept of one side's project files, by their paths in the project."""
 
-    def __init__(
-        self,
-        name: str,
-        home: Path,
-        differing: list[str],
-        hashes: Mapping[str, re.Match[str]],
-        texts: Texts,
-        private: list[Path],
-        scratch: Path,
-    ) -> None:
+    known: list[str]
+    """Those that either side had. Of a fixture, only those in which they differed."""
+    hashes: Mapping[str, re.Match[str]]
+    texts: Texts
+    covers_repos: bool
+    """Whether a repository had no others."""
+
+
+class _StoredSide:
+    """Puts one side's versions of the project files, whose paths start at `home`, into copies of folders."""
+
+    def __init__(self, name: str, home: Path, files: _StoredFiles, private: list[Path], scratch: Path) -> None:
         self._name = name
         self._home = home
-        self._differing = differing
-        self._hashes = hashes
-        self._texts = texts
+        self._files = files
         self._private = private
         self._scratch = scratch
         self._folders: dict[tuple[Path, bool], Path] = {}
@@ -84,26 +87,30 @@ class _StoredSide:
         return self._folders[today, is_repo]
 
     def _made(self, today: Path, is_repo: bool) -> Path:
-        paths = [path for path in self._differing if (self._home / path).is_relative_to(today.resolve())]
-        if not paths:
+        paths = [path for path in self._files.known if (self._home / path).is_relative_to(today.resolve())]
+        is_complete = is_repo and self._files.covers_repos and today.is_relative_to(self._home)
+        if not (paths or is_complete):
             return today
         tree = project_files_of(today) if is_repo else Tree(today, self._private)
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        tree.copy(folder)
+        if not is_complete:
+            tree.copy(folder)
         for path in paths:
             name = (self._home / path).relative_to(tree.root).as_posix()
-            stored = self._hashes.get(path)
+            stored = self._files.hashes.get(path)
             if stored is None:
                 vacate(folder, name)
             elif name not in tree.files or short_hash(tree.read(name)) != stored["content"]:
                 put(folder, name, self._content(path), bool(stored["executable"]))
-            elif tree.is_executable(name) != bool(stored["executable"]):
+            elif tree.is_link(name):
+                tree.overlay(folder, [name])
+            else:
                 put(folder, name, tree.read(name), bool(stored["executable"]))
         return folder
 
     def _content(self, path: str) -> bytes:
-        content = (self._texts.get(path) or "").encode()
-        if short_hash(content) != self._hashes[path]["content"]:
+        content = (self._files.texts.get(path) or "").encode()
+        if short_hash(content) != self._files.hashes[path]["content"]:
             raise UsageError(
                 f"the run did not keep {path} as {self._name} had it, so its workspaces cannot be rebuilt; "
                 "use steelyard run"

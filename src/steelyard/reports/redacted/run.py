@@ -219,7 +219,7 @@ class RedactedRun:
         return settings.redact(sides, self._redactor, self._metrics_only)
 
     def _provenance(self, notes: Provenance) -> Provenance:
-        rest = replace(notes, judges=[], sequence=None, redacted=None)
+        rest = replace(notes, judges=[], sequence=None, redacted=None, repo_files=None)
         if self._metrics_only or notes.redacted:
             rest = replace(rest, remarks=[])
         return replace(
