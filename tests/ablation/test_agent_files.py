@@ -58,3 +58,12 @@ def test_a_plugin_keeps_the_skills_that_it_links_to(given, file):
     expected = {"kit:tea": "Old.", "kit:milk": "Old."} | {f"kit:{Path(file).parent.name}": "New."}
     assert {one.name: one.instructions for one in assets.all_skills} == expected
     assert list(assets.hashes(())["plugins"]) == ["kit", "kit/skills/milk"]
+
+
+def test_a_version_of_instructions_finds_what_it_imports(tmp_path_factory):
+    write("style.md", "Style.")
+    file = write("mine/CLAUDE.md", "Old. @../style.md").resolve()
+    agent = Agent("claude-code", "haiku", instructions=file)
+    used = AgentFile(agent, file, [], Copies(tmp_path_factory.mktemp("copies")))
+    staged = AgentAssets(used.agent_with("@../style.md")).instruction_files
+    assert staged == {"CLAUDE.md": "@imports/1/style.md", "imports/1/style.md": "Style."}

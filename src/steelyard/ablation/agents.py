@@ -47,7 +47,7 @@ class AgentFile:
             agent = self.agent
             self._versions[text] = replace(
                 agent,
-                instructions=agent.instructions and self._file_with(agent.instructions, text),
+                instructions=agent.instructions and self._instructions_with(agent.instructions, text),
                 system_files=[self._file_with(path, text) for path in agent.system_files],
                 skills=[self._folder_with(skill.folder, text) for skill in self._assets.skills],
                 plugins=[self._plugin_with(plugin, text) for plugin in self._assets.plugins],
@@ -63,6 +63,11 @@ class AgentFile:
             return None
         name = self._file.relative_to(folder).as_posix()
         return name if name in self._assets.copied(folder, self._private).entries else None
+
+    def _instructions_with(self, path: Path, text: str) -> Path:
+        if self._assets.imports and self._is_the_file(path):
+            return self._copies.among(self._file, text, self._assets.imports)
+        return self._file_with(path, text)
 
     def _file_with(self, path: Path, text: str) -> Path:
         return self._copies.of_file(self._file, text) if self._is_the_file(path) else path

@@ -38,6 +38,14 @@ class Copies:
         copy.write_bytes(text.encode())
         return copy
 
+    def among(self, file: Path, text: str, others: Mapping[Path, str]) -> Path:
+        """A file of the same name that holds this text, and finds copies of the others where it did."""
+        root = self._new_path("root")
+        root.mkdir()
+        for path, content in (*others.items(), (file, text)):
+            put(root, str(path.relative_to(path.anchor)), content.encode())
+        return root / file.relative_to(file.anchor)
+
     def _linked_copy(self, tree: Tree) -> Path:
         if tree not in self._masters:
             master = self._masters[tree] = self._new_path(tree.root.name)
