@@ -415,3 +415,15 @@ def test_each_side_s_answer_is_expected_as_its_prompt_shows_the_options(server):
     assert {trial["output"]: trial["outcome"] for trial in trials("out")} == {"Oslo": "pass", "B": "pass"}
     assert done.json["comparisons"][0]["pairs"] == 1
     assert "no outcome changed" in steelyard("grade", "out").stdout
+
+
+def test_two_builds_of_an_agent_differ_though_they_have_one_version():
+    agents = []
+    for side in "old", "new":
+        program = write(f"{side}/dist/cli", "#!/bin/sh\necho 9.0.0")
+        program.chmod(0o755)
+        write(f"{side}/dist/prompt.js", "same")
+        agents.append(Agent("claude-code", "haiku", base_url="http://127.0.0.1:9/v1", executable=program))
+    assert not settings_differ(*agents, Options())
+    write("new/dist/prompt.js", "changed")
+    assert settings_differ(*agents, Options())

@@ -103,7 +103,12 @@ def _checks(case: Case) -> list[object]:
 
 def settings_of(session: Session, variant: Variant | None) -> dict[str, Any]:
     """A target's settings, with what makes its cases its own."""
-    return session.settings | variant.settings if variant else session.settings
+    return own_settings(session, variant) | variant.settings if variant else session.settings
+
+
+def own_settings(session: Session, variant: Variant | None) -> dict[str, Any]:
+    """A target's settings, whatever its cases are."""
+    return session.settings | {"executable": variant.program} if variant and variant.program else session.settings
 
 
 def target_key(session: Session, variant: Variant | None, folders: Folders, options: Options) -> TargetKey:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from steelyard.core.case import Case
 from steelyard.core.identity import OwnKeys, TargetKey, digest
 from steelyard.core.options import Options
-from steelyard.runs.keys import Folders, case_key
+from steelyard.runs.keys import Folders, case_key, own_settings
 from steelyard.suites.suite import Suite
 from steelyard.suites.variants import tools_as_written
 from steelyard.targets.base import Session
@@ -20,8 +20,8 @@ def own_keys(
     suite: Suite, name: str, session: Session, key: TargetKey, folders: Folders, options: Options
 ) -> OwnKeys | None:
     """None where they are the run's own."""
-    alone = replace(key, settings=digest(session.settings), variant=None)
     variant = suite.variants.get(name)
+    alone = replace(key, settings=digest(own_settings(session, variant)), variant=None)
     own_cases = variant.cases if variant else {}
     given = {case.id: case for case in suite.cases if case.repo or case.tools} | own_cases
     if alone == key and not any(case.tools for case in given.values()):

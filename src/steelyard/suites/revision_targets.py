@@ -7,6 +7,7 @@ from typing import Any, get_args
 import msgspec
 
 from steelyard.core.options import Options
+from steelyard.environments.trees import Tree
 from steelyard.host.git import Side
 from steelyard.suites.prompts import FILE_PREFIX, prompt_file
 from steelyard.suites.sides import file_of
@@ -18,11 +19,13 @@ from steelyard.suites.targets import Overrides
 from steelyard.targets.agents.agent import Agent
 from steelyard.targets.agents.assets import AgentAssets
 from steelyard.targets.agents.mcp.files import moved_servers
+from steelyard.targets.agents.program import is_installed
 from steelyard.targets.base import Target
 from steelyard.targets.function import Function
 from steelyard.usercode.reference import Reference
 
 _PATH_KEYS = [field.name for field in msgspec.structs.fields(Agent) if Path in get_args(field.type)]
+_BUILD_FOLDERS = ("dist", "build")
 
 
 class SideTargets:
@@ -95,9 +98,31 @@ def settings_differ(before: Target, after: Target, options: Options) -> bool:
     """Whether two models or agents differ in a setting, or in the content or mode of a file that they load."""
     if _programs(before) != _programs(after) or _request_text(before) != _request_text(after):
         return True
+    if changed_programs(before, after):
+        return True
     if options.cluster:  # only the nodes need have the key and the agent
         return _contents(before) != _contents(after)
     return before.connect(options).settings != after.connect(options).settings
+
+
+def changed_programs(before: Target, after: Target) -> tuple[str, str] | None:
+    """The hashes of two wrappers or builds of an agent, if they differ. Its settings have only the version."""
+    if not (isinstance(before, Agent) and isinstance(after, Agent)) or before.agent == after.agent == "command":
+        return None
+    if not (before.executable and after.executable) or before.executable == after.executable:
+        return None
+    old = _program_hash(Path(before.executable))
+    new = _program_hash(Path(after.executable))
+    return None if old == new else (old, new)
+
+
+def _program_hash(executable: Path) -> str:
+    """That of the whole build, where it lies in one."""
+    file = executable.resolve()
+    if is_installed(file) or not file.is_file():
+        return "installed"
+    builds = [folder for folder in file.parents[:2] if folder.name in _BUILD_FOLDERS]
+    return Tree(builds[0] if builds else file).digest
 
 
 def _request_text(target: Target) -> str:

@@ -23,7 +23,7 @@ from steelyard.suites.matrix_targets import with_matrix_as_targets
 from steelyard.suites.revision_fixtures import SideFixtures, TargetFiles
 from steelyard.suites.revision_pairs import Prompts, TargetPair, TargetVersions
 from steelyard.suites.revision_suite import EarlierSuite
-from steelyard.suites.revision_targets import settings_differ
+from steelyard.suites.revision_targets import changed_programs, settings_differ
 from steelyard.suites.sides import Sides, differ
 from steelyard.suites.suite import Suite, Variant
 from steelyard.suites.suite_file import SuiteFile, from_table
@@ -82,6 +82,9 @@ class TwoRevisions:
         fixtures = fixtures_of(pair)
         suite.targets = {self._old.name: pair.before.target, self._new.name: pair.after.target}
         suite.variants = variants_for(pair.prompts, fixtures)
+        if programs := changed_programs(pair.before.target, pair.after.target):
+            variants = zip(suite.variants.items(), programs, strict=True)
+            suite.variants = {name: replace(variant, program=program) for (name, variant), program in variants}
         suite.notes.repo_files = fixtures.shared_repo_files()
         note = self._not_compared(shared_sources, fixtures)
         if self._tools_may_differ or has_changed(pair):

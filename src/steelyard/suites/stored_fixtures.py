@@ -40,7 +40,7 @@ def with_own_project_files(suite: Suite, manifest: Manifest, texts: Mapping[str,
 
 def _file_hashes(settings: Mapping[str, object]) -> dict[str, re.Match[str]]:
     found = {key: _FILE_HASH.fullmatch(value) for key, value in settings.items() if isinstance(value, str)}
-    return {path: match for path, match in found.items() if match}
+    return {path: match for path, match in found.items() if match and path != "version"}  # a function's may be a date
 
 
 def _private_paths(suite: Suite) -> list[Path]:

@@ -42,6 +42,8 @@ class Variant(Struct):
     """Where a case differs from one repeat to the next. No key covers these, so `settings` must determine them."""
     texts: Texts = {}
     """The project files among those."""
+    program: str | None = None
+    """The hash of its agent's executable, where two revisions differ in that."""
 
 
 class Probe(Protocol):
