@@ -161,6 +161,7 @@ def read_by_each_side(server, names, *arguments):
         ({".claude/settings.json": HOOK, "bin/context.sh": 'cat "$HERE/policy/on-$EVENT.json"'}, "policy/on-a.json"),
         ({".pi/extensions/a.ts": "readdirSync('policy'); readdirSync('src')"}, "policy/a.yaml"),
         ({".claude/settings.json": HOOK.replace("bin/", "hooks/"), "hooks/context.sh": "sh $1"}, "hooks/checks/a.py"),
+        ({".pi/settings.json": '{"skills": ["../kit"]}', "kit/tea/SKILL.md": "Brew."}, "kit/tea/brew.py"),
         ({"CLAUDE.md": "See @.cursorrules."}, ".cursorrules"),
         ({}, "AGENTS.MD"),
     ],
@@ -225,6 +226,14 @@ def test_each_side_of_a_repository_has_its_own_hooks_and_the_commits_code(server
         write(name, "new")
     seen = read_by_each_side(server, names, file, "--against", "main")
     assert seen == ["old  |old|first|first|first", "new  |new|first|first|first"]
+
+
+def test_each_side_of_a_repository_has_its_own_version_of_what_its_settings_load(server):
+    file, _ = repository_with_hook()
+    write("opencode.json", '{"instructions": ["docs/*.md"]}')
+    commit()
+    write("docs/style.md", "new")
+    assert read_by_each_side(server, ["docs/style.md"], file, "--against", "main") == ["old", "new"]
 
 
 def test_a_change_that_no_side_of_a_repository_gets_is_named_and_not_run(server):

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from steelyard.environments.git_sources import git, names_in
 from steelyard.environments.trees import LITTER, Tree, is_litter, walk
 from steelyard.targets.agents.mentions import DOCUMENTS, Files
-from steelyard.targets.agents.project_files import FOLDERS, IMPORT, hook_files, is_project_file
+from steelyard.targets.agents.project_files import FOLDERS, IMPORT, configured_files, hook_files, is_project_file
 
 _SCRIPT = re.compile(r"(?:\$\{?\w+\}?\W*/)?([\w./-]+\.(?:sh|py|[cm]?js|ts))\b")
 _TOOLING = re.compile(r"(^|/)(scripts?|tools|bin|ci)/|(^|[/._-])hooks?[/._-]")
@@ -39,7 +39,7 @@ def project_files_of(folder: Path) -> Tree:
     """A folder's project files, what they link to or import, their hooks, and the scripts that their settings name."""
     tree = WorkingTree(folder)
     files = tree.files
-    queue = sorted(filter(_is_project_file, files))
+    queue = sorted(configured_files(tree).union(filter(_is_project_file, files)))
     for name in queue:  # it grows on the way
         queue += sorted(set(_reached_from(folder, name, files)).difference(queue))
     return Tree(folder, only=_own_hook_files(tree).union(queue))
@@ -62,7 +62,8 @@ def may_be_code(project: Tree) -> set[str]:
     """The scripts that a permission or a server names. A commit that has one keeps its own version."""
     linked = tuple(f"{_link_target(project.root, name)}/" for name in project.files if project.is_link(name))
     others = [name for name in project.files if not _is_project_file(name) and not name.lower().endswith(DOCUMENTS)]
-    return {name for name in others if not f"{name}/".startswith(linked)} - _own_hook_files(project)
+    unlinked = {name for name in others if not f"{name}/".startswith(linked)}
+    return unlinked - _own_hook_files(project) - configured_files(project)
 
 
 def _own_hook_files(tree: Files) -> set[str]:

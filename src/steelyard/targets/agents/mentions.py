@@ -4,6 +4,7 @@ import fnmatch
 import json
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -26,6 +27,7 @@ _PART = r"""["']([\w./-]{1,100})["']"""
 _PARTS = re.compile(rf"(?:/|__dirname,|join\w*\(.{{0,80}}?)\s*(?P<parts>{_PART}(?:\s*[,/]\s*{_PART}){{0,8}})")
 """A path that a program puts together, as in `HERE / "data" / "deny.yaml"` or `join(__dirname, "lib", "rules")`."""
 _LISTED_FOLDER = re.compile(r"""\b(?:(?:Path|listdir|scandir|walk|readdir\w*)\(\s*|(?:ls|find|cd) +)["']?([\w.-]+)""")
+_SKILL_OR_PLUGIN = re.compile(r"(.+/)(?:SKILL\.md|\.claude-plugin/plugin\.json)")
 _PACKAGE_SCRIPT = re.compile(r'"command"\s*:\s*"[^\n]{0,200}?\b(?:npm|pnpm|yarn|bun) (?:run |-[\w-]+ )*([\w:.-]+)')
 """A hook that runs a script of package.json."""
 
@@ -75,20 +77,32 @@ class Mentions:
 
     def globbed(self) -> Iterator[str]:
         """The documents and shell scripts that its globs match."""
+        words = _words(self._text) | _words(_ALTERNATIVES.sub("*", self._text))
+        globs = [word for word in words if "*" in word and re.search(r"\w[./]|[./]\w", word)]
+        if not globs:
+            return
         files = [file for file in self._tree.files if may_instruct(file) and "node_modules/" not in file]
-        for word in _words(self._text) | _words(_ALTERNATIVES.sub("*", self._text)):
-            if "*" in word and re.search(r"\w[./]|[./]\w", word):
-                for path in self._paths(word):
-                    yield from fnmatch.filter(files, path.replace("**/", "*"))
+        for path in {path for glob in globs for path in self._paths(glob)}:
+            yield from fnmatch.filter(files, path.replace("**/", "*"))
+
+    def skills_and_plugins(self) -> Iterator[str]:
+        """The files of each skill or plugin that is, or lies in, a folder that it names."""
+        homes = {match[1] for file in self._tree.files if (match := _SKILL_OR_PLUGIN.fullmatch(file))}
+        if not homes:
+            return
+        named = tuple(f"{path}/" for word in _words(self._text) for path in self._paths(word))
+        chosen = tuple(home for home in homes if home.startswith(named))
+        yield from (file for file in self._tree.files if file.startswith(chosen) and "node_modules/" not in file)
 
     def computed(self) -> Iterator[str]:
         """The files that a program may open in a folder that it names, if that holds data and no code."""
         words = [word for word in _WORD.findall(_COMPUTED_PART.sub("*", self._text)) if "/" in word]
         words += [*_joined_paths(self._text), *_LISTED_FOLDER.findall(self._text)]
+        files = sorted(self._tree.files) if words else []
         for path in {path for word in words for path in self._paths(word.lstrip("*"))}:
             is_glob = "*" in path
             folder = posixpath.dirname(path.partition("*")[0]) if is_glob else path
-            inside = [file for file in self._tree.files if file.startswith(f"{folder}/")]
+            inside = files[bisect_left(files, f"{folder}/") : bisect_left(files, f"{folder}0")]  # "0" follows "/"
             if "node_modules" not in folder and all(PurePosixPath(file).suffix in _DATA for file in inside):
                 yield from fnmatch.filter(inside, path.replace("**/", "*")) if is_glob else inside
 

@@ -23,7 +23,9 @@ def project_files(tree: Files, command_line: str = "") -> set[str]:
     """A tree's project files, with those that they link to or name, and those that the agent's command line does."""
     found = {name for name in tree.files if is_project_file(name)}
     found |= hook_files(tree, lambda text: (*text.named(), *text.computed()))
-    found.update(Mentions("command line", command_line, tree).named())
+    found |= configured_files(tree)
+    arguments = Mentions("command line", command_line, tree)
+    found.update(arguments.named(), arguments.skills_and_plugins())
     queue = sorted(found)
     queued = set(found)
     for name in queue:  # it grows on the way
@@ -44,13 +46,23 @@ def is_project_file(name: str) -> bool:
     return last in _ANY_CASE or any(part in FOLDERS for part in (*folders, last))
 
 
+def configured_files(tree: Files) -> set[str]:
+    """The skills and instructions that a project's settings load from other folders."""
+    found: set[str] = set()
+    for skills in _settings(tree, "skills"):
+        found.update(skills.skills_and_plugins())
+    for instructions in _settings(tree, "instructions"):
+        found.update(instructions.named(), instructions.globbed())
+    return found
+
+
 def hook_files(tree: Files, follow: Callable[[Mentions], Iterable[str]]) -> set[str]:
     """What a project's hooks run or read, where `follow` gives the files that one command or program leads to.
 
     A program in a folder named `hooks` may load any file there.
     """
     found = {name for name in tree.files if _LOADED_AS_HOOK.search(name) and is_project_file(name)}
-    found.update(name for settings in _hook_settings(tree) for name in follow(settings))
+    found.update(name for hooks in _settings(tree, "hooks") for name in follow(hooks))
     queue = sorted(found)
     for name in queue:  # it grows on the way
         if tree.is_link(name):
@@ -66,15 +78,16 @@ def hook_files(tree: Files, follow: Callable[[Mentions], Iterable[str]]) -> set[
 
 def has_hooks(tree: Files) -> bool:
     """Whether an agent runs commands or code of the project on its own events."""
-    return any(_hook_settings(tree)) or any(map(_LOADED_AS_HOOK.search, tree.files))
+    return any(_settings(tree, "hooks")) or any(map(_LOADED_AS_HOOK.search, tree.files))
 
 
-def _hook_settings(tree: Files) -> Iterator[Mentions]:
+def _settings(tree: Files, key: str) -> Iterator[Mentions]:
+    """What this key of each settings file leads to."""
     for name in tree.files:
-        if name.endswith(".json") and is_project_file(name):
+        if name.endswith((".json", ".jsonc")) and is_project_file(name):
             with suppress(ValueError, LookupError, TypeError):
-                if hooks := json.loads(tree.read(name))["hooks"]:
-                    yield Mentions(name, json.dumps(hooks, indent=0, ensure_ascii=False), tree)
+                if value := json.loads(tree.read(name))[key]:
+                    yield Mentions(name, json.dumps(value, indent=0, ensure_ascii=False), tree)
 
 
 def _beside_hook(name: str, tree: Files) -> list[str]:
