@@ -2,11 +2,12 @@
 
 import json
 import random
+import re
 from collections import Counter
 
 import pytest
 
-from steelyard import Case, Model, Price, UsageError, open_run, run
+from steelyard import Case, Model, Price, UsageError, compare_runs, open_run, regrade, run
 from steelyard.graders import answer, contains
 
 from support.cli import echo, numbered_cases, steelyard, write
@@ -14,6 +15,10 @@ from support.server import Say, fail
 
 SKILL = {"weak": 0.3, "good": 0.78, "best": 0.8, "poor": 0.5}
 PRICE = {"weak": 1, "good": 2, "best": 9, "poor": 3}
+
+
+def cases_of(count):
+    return [Case(f"c{n}", f"say {n}", [answer(n)]) for n in range(count)]
 
 
 def field(server, cases, skill=SKILL, script=None, **options):
@@ -25,7 +30,7 @@ def field(server, cases, skill=SKILL, script=None, **options):
 
     server.script = (lambda request: script(request) or respond(request)) if script else respond
     targets = {name: Model(f"openai/{name}", server.url, price=Price(PRICE[name], 0)) for name in skill}
-    return run([Case(f"c{n}", f"say {n}", [answer(n)]) for n in range(cases)], targets, seed=1, **options)
+    return run(cases_of(cases), targets, seed=1, **options)
 
 
 def test_one_table_names_the_best_those_like_it_and_the_best_value(server):
@@ -41,7 +46,7 @@ def test_one_table_names_the_best_those_like_it_and_the_best_value(server):
     assert lines[1] == "  good cannot be told from it."
     assert lines[2].endswith("points behind.")
     assert (len(lines) <= 16, result.exit_code) == (True, 0)
-    assert all("1. best" in result.render(kind) for kind in ("md", "html"))
+    assert all(re.search(r"1\.\sbest", result.render(kind)) for kind in ("md", "html"))
 
 
 def test_every_target_gets_its_turn_at_going_first(server):
@@ -96,6 +101,57 @@ def test_a_resume_keeps_looking_for_the_best_unless_it_is_full(server):
     assert [entry.dropped for entry in field(server, 100, skill, out="r", resume=True).ranking] == [False, False, True]
     whole = field(server, 100, skill, out="r", resume=True, full=True)
     assert [(entry.trials, entry.dropped) for entry in whole.ranking] == [(100, False)] * 3
+    assert field(server, 100, skill, out="r", resume=True).ranking == whole.ranking
+
+
+def test_a_resume_pays_for_no_dropped_target(server):
+    def outage(request):
+        return request.body["model"] != "good" and int(echo(request)) % 20 == 0 and fail(400)
+
+    skill = {"best": 0.8, "good": 0.8, "weak": 0.1}
+    first = field(server, 200, skill, outage, best=True, retries=0, out="r")
+    asked = len(server.requests)
+    again = field(server, 200, skill, out="r", resume=True)
+    assert [request.body["model"] for request in server.requests[asked:]] == ["best"] * 10
+    assert (first.exit_code, again.exit_code) == (3, 0)
+
+
+def test_a_regrade_is_as_finished_as_its_run_and_counts_what_a_resume_pays(server):
+    field(server, 200, {"best": 0.8, "poor": 0.3, "weak": 0.1}, best=True, out="settled")
+    settled = regrade("settled", cases_of(200))
+    assert (settled.exit_code, [entry.dropped for entry in settled.ranking]) == (0, [False, True, True])
+    field(server, 200, best=True, max_cost=0.005, out="stopped")
+    stopped = regrade("stopped", cases_of(200), out="graded")
+    assert (stopped.exit_code, stopped.render().startswith("  The run is unfinished")) == (3, True)
+    asked = len(server.requests)
+    assert field(server, 200, out="graded", resume=True).spent["requests"] == len(server.requests) - asked > 0
+
+
+def test_a_comparison_agrees_that_a_dropped_target_is_behind(server):
+    result = field(server, 500, {"poor": 0.5, "weak": 0.3, "best": 0.7}, best=True, jobs=1, out="r")
+    assert [entry.dropped for entry in result.ranking] == [False, True, True]
+    assert "best passes more cases" in compare_runs("r:poor", "r:best").render()
+
+
+def test_a_candidate_that_passes_its_gate_early_does_not_lose_its_place():
+    suite = [Case(f"c{n}", str(n), [answer(n)]) for n in range(400)]
+    for seed in range(8):
+        targets = noisy({"old": 0.35, "like": 0.39, "new": 0.6}, seed)
+        result = run(suite, targets, seed=seed, check=True, fresh=True, isolate=False, artifact=False)
+        assert result.ranking[0].target == "new"
+        assert [entry.target for entry in result.ranking if entry.standing == "best"] in ([], ["new"])
+        assert [entry.pass_rate for entry in result.ranking] == sorted(
+            (entry.pass_rate for entry in result.ranking), reverse=True
+        )
+
+
+def test_a_few_lucky_trials_name_no_best(server):
+    def outage(request):
+        return request.body["model"] == "weak" and (fail(400) if int(echo(request)) % 2 else echo(request))
+
+    result = field(server, 10, {"good": 0.7, "poor": 0.5, "weak": 0.3}, outage, retries=0)
+    assert "best" not in {entry.standing for entry in result.ranking}
+    assert "No best can be named" in result.render()
 
 
 def test_errors_do_not_cost_a_better_target_its_place(server):

@@ -7,6 +7,7 @@ import signal
 from steelyard.api.frontend import Frontend
 from steelyard.api.result import Result
 from steelyard.core.errors import missing_extra
+from steelyard.core.manifest import Ending
 from steelyard.core.options import Options
 from steelyard.host.threads import block_on
 from steelyard.reports import dry_run, preview
@@ -14,9 +15,10 @@ from steelyard.reports.dry_run import DryRun
 from steelyard.runs.executor import Executor
 from steelyard.runs.images import with_checked_images
 from steelyard.runs.local import LocalExecutor
+from steelyard.runs.results import Results
 from steelyard.runs.run import Run
 from steelyard.suites.suite import Suite
-from steelyard.verdicts.elimination import Elimination
+from steelyard.verdicts.elimination import Elimination, dropped
 from steelyard.verdicts.gating import decide_run
 from steelyard.verdicts.stopping import GateObserver, is_steered_by_gate
 
@@ -88,13 +90,19 @@ async def _execute(run: Run, frontend: Frontend) -> Result:
             observers.append(GateObserver(full=run.options.full))
         elif run.options.best or (run.options.resume and not run.options.full):
             observers.append(Elimination())
-        results = await run.execute(observers, decide_run)
+        results = await run.execute(observers, _conclude)
     finally:
         frontend.run_ended()
         await run.executor.close()
     if results.ending and results.ending.reason == "fault":
         frontend.warn(f"stopped early. {results.ending.message}")
     return Result(results)
+
+
+def _conclude(results: Results, ending: Ending) -> None:
+    ending.verdicts = decide_run(results)
+    if results.manifest.seeks_best:
+        ending.dropped = dropped(results)
 
 
 def _introduce(run: Run, frontend: Frontend) -> None:

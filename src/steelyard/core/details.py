@@ -128,6 +128,8 @@ class Details(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The cluster node that ran it."""
     reused: bool = False
     """Whether it was copied from a stored baseline."""
+    after_regrade: bool = False
+    """Whether its target ran it when a regrade was resumed, so that this run paid for it."""
     history: Origin | None = None
     """Set where it was copied from an earlier run that the gate found by itself."""
     shared: Shared | None = None

@@ -20,30 +20,44 @@ _MANY_ERRORS = 0.2
 
 def sentences(report: Report) -> list[str]:
     """Who leads, how surely, and what the lead costs. The first can stand as a heading."""
-    ending = report.results.ending
-    said = ["The run is unfinished, so this ranking may change."] if ending is None or ending.cut_off else []
-    best, *others = report.ranking
-    if best.standing == "no score":
+    said = ["The run is unfinished, so this ranking may change."] if _is_unfinished(report) else []
+    first, *others = report.ranking
+    if not first.trials:
         return [*said, "No target has a score."]
-    if best.standing != "best":
+    if not (first.pass_rate or first.mean_score):
         return [*said, "No target scores anything, so these cases cannot rank them."]
     close = [entry for entry in others if entry.standing == "not shown to be behind"]
-    said += [*_lead(best, others), _about_rivals(close, others), *_about_errors([best, *close])]
-    if not report.gate:  # a gate has its own say on each candidate
-        said += _about_value(best, close)
+    said += [*_lead(first, others), _about_rivals(close, others)]
+    if report.lacks_trials:
+        said += _about_errors([first, *close])
+    if first.standing == "best" and not report.gate:  # a gate has its own say on each candidate
+        said += _about_value(first, close)
     return said
 
 
-def _lead(best: Ranked, others: list[Ranked]) -> list[str]:
-    if not best.pass_rate:
-        return ["No target passes a case.", f"{best.target} has the highest mean score ({percent(best.mean_score)})."]
-    rate = percent(best.pass_rate)
+def _is_unfinished(report: Report) -> bool:
+    """A gate leaves trials out on purpose."""
+    ending = report.results.ending
+    if ending is None or ending.cut_off:
+        return True
+    left = [report.summaries[entry.target] for entry in report.ranking if not entry.dropped]
+    return report.lacks_trials and not report.gate and any(totals.not_run for totals in left)
+
+
+def _lead(first: Ranked, others: list[Ranked]) -> list[str]:
+    if not first.pass_rate:
+        return ["No target passes a case.", f"{first.target} has the highest mean score ({percent(first.mean_score)})."]
+    rate = percent(first.pass_rate)
+    if first.standing != "best":
+        most = max(entry.trials for entry in others)
+        trials = f"{plural(first.trials, 'scored trial')}, against {most:,}"
+        return ["No best can be named.", f"{first.target} has the highest pass rate ({rate}), but on only {trials}."]
     highest_other = max(entry.pass_rate or 0 for entry in others)
-    if highest_other > best.pass_rate:
-        return [f"{best.target} leads ({rate}).", "The higher rate below it rests on other or fewer trials."]
-    if highest_other == best.pass_rate:
-        return [f"{best.target} shares the highest pass rate ({rate})."]
-    return [f"{best.target} passes the most cases ({rate})."]
+    if highest_other > first.pass_rate:  # that of a dropped target, on the cases that it ran
+        return [f"{first.target} leads ({rate})."]
+    if highest_other == first.pass_rate:
+        return [f"{first.target} shares the highest pass rate ({rate})."]
+    return [f"{first.target} passes the most cases ({rate})."]
 
 
 def _about_rivals(close: list[Ranked], others: list[Ranked]) -> str:
@@ -64,7 +78,7 @@ def _about_errors(entries: list[Ranked]) -> list[str]:
 
 def _about_value(best: Ranked, close: list[Ranked]) -> list[str]:
     """The first target that is better value and may be as good, with what it could lose."""
-    cheaper = [entry for entry in close if entry.best_value]
+    cheaper = [entry for entry in close if entry.best_value and entry.delta_low is not None]
     if not cheaper or best.cost_usd is None:
         return []
     entry = cheaper[0]
@@ -75,13 +89,15 @@ def _about_value(best: Ranked, close: list[Ranked]) -> list[str]:
 
 
 def remarks(report: Report) -> list[str]:
-    """What `--best` dropped, and what that saved."""
-    dropped = sum(entry.dropped for entry in report.ranking)
-    if not dropped:
-        return []
-    ran = sum(len(arm.by_pair) for arm in report.arms.values())
+    """How much of the plan a ranking rests on, where that is not all of it."""
+    ran = sum(arm.planned_trials() for arm in report.arms.values())
     planned = report.results.manifest.plan.size * len(report.arms)
-    return [f"--best dropped {plural(dropped, 'target')} that fell behind, and ran {ran:,} of {planned:,} trials."]
+    if not report.ranking or ran >= planned:
+        return []
+    trials = f"{ran:,} of {planned:,} trials"
+    if dropped := sum(entry.dropped for entry in report.ranking):
+        return [f"--best dropped {plural(dropped, 'target')} that fell behind, and ran {trials}."]
+    return [f"The ranking rests on {trials}."]
 
 
 def sections(report: Report) -> list[TitledTable]:
@@ -128,7 +144,7 @@ def rows(ranking: list[Ranked]) -> Table:
     if any(entry.output_tokens is not None for entry in ranking):
         columns["output tokens"] = [count(entry.output_tokens) for entry in ranking]
     columns["time"] = [duration(entry.latency_ms) for entry in ranking]
-    if ranking[0].standing == "best":
+    if ranking[0].pass_rate or ranking[0].mean_score:
         columns["standing"] = [_standing(entry) for entry in ranking]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 

@@ -97,6 +97,16 @@ class Report(Struct, dict=True):
         return overall(filter(None, verdicts)) if any(verdicts) else None
 
     @property
+    def lacks_trials(self) -> bool:
+        """Whether any trial had an error or never ran. `--best` needs none of a dropped target, or of the last one."""
+        ending = self.results.ending
+        dropped = ending.dropped if ending and not self.across_runs else []
+        left = [totals for name, totals in self.summaries.items() if name not in dropped]
+        if dropped and len(left) == 1:
+            return False
+        return any(totals.errors or totals.not_run for totals in left)
+
+    @property
     def exit_code(self) -> int:
         """0 for a passed gate or a whole run, 1 for a failed gate, 3 for no verdict, 130 for an interruption."""
         last_stage = self.ablation.runs[-1] if self.ablation else self.results
@@ -109,10 +119,8 @@ class Report(Struct, dict=True):
             return _EXIT_CODES[self.gate]
         if self.ablation and self.ablation.is_unanswered:
             return exit_codes.NO_VERDICT
-        skips_on_purpose = self.results.manifest.seeks_best and ending is not None and not ending.cut_off
-        unscored = any(each.errors or (each.not_run and not skips_on_purpose) for each in self.summaries.values())
         lost = not self.across_runs and any(trial.details.lost_evidence for trial in self.results.summaries())
-        return exit_codes.NO_VERDICT if unscored or lost else exit_codes.OK
+        return exit_codes.NO_VERDICT if self.lacks_trials or lost else exit_codes.OK
 
 
 def build(results: Results) -> Report:

@@ -128,11 +128,12 @@ def resume_advice(report: Report) -> list[str]:
     notes = results.manifest.notes
     if report.across_runs or not results.path or notes.redacted:
         return []
-    if results.ending and results.ending.reason in ("settled", "unchanged"):
+    reason = results.ending and results.ending.reason
+    if reason == "unchanged" or not report.lacks_trials:
         return []
-    is_whole = results.manifest.seeks_best and results.ending is not None and not results.ending.cut_off
-    if not any(totals.errors or (totals.not_run and not is_whole) for totals in report.summaries.values()):
-        return []
+    if reason == "settled":
+        is_open = any(entry.standing == "not shown to be behind" for entry in report.ranking)
+        return [f"To rank on all trials, add: --full --resume --out {results.path}"] if is_open else []
     how = "give steelyard run" if notes.regraded_from else "add"
     return [f"To run only what is missing or had an error, {how}: --resume --out {results.path}"]
 

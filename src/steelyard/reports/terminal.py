@@ -50,9 +50,17 @@ def _ranked(report: Report) -> list[Block]:
         blocks += _totals(report)
     remarks = _remarks(report)
     if path := report.results.path:
-        sides = [shlex.quote(f"{path}:{entry.target}") for entry in report.ranking[1::-1]]
+        sides = [shlex.quote(f"{path}:{target}") for target in _worth_comparing(report)]
         remarks += indented([f"Compare two: steelyard compare {' '.join(sides)}"])
     return [*blocks, remarks]
+
+
+def _worth_comparing(report: Report) -> list[str]:
+    """The baseline and the candidate with the worst verdict, or else the second target and the first."""
+    if gated := gate.worst_first(report.comparisons):
+        return [gated[0].baseline, gated[0].candidate]
+    first, second, *_ = report.ranking
+    return [second.target, first.target]
 
 
 def _verdicts(report: Report) -> Block:

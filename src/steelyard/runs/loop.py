@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from weakref import WeakValueDictionary
 
+from msgspec.structs import replace
+
 from steelyard.core.options import Options
 from steelyard.core.trial import Files, Pair, Trial
 from steelyard.providers.retries import pause_after_outage
@@ -146,8 +148,10 @@ class Loop:
 
     def save(self, trial: Trial, files: Files, recording: bytes | None = None) -> bool:
         """See `TrialSink`."""
-        trial = self._store.add(trial, files, recording)
         is_live = not self._executor.resolved.targets[trial.target].replays
+        if is_live and self._store.results.manifest.notes.regraded_from:
+            trial.details = replace(trial.details, after_regrade=True)
+        trial = self._store.add(trial, files, recording)
         if is_live:
             self._reschedule(trial)
         for observer in self._observers:

@@ -13,7 +13,7 @@ from steelyard.core.manifest import Ending
 from steelyard.core.options import Options
 from steelyard.core.plan import Plan
 from steelyard.core.trial import Pair
-from steelyard.core.verdict import RULE, StoredVerdict
+from steelyard.core.verdict import RULE
 from steelyard.runs import history_search, probes, resume, stale_grades
 from steelyard.runs.control import Observer, RunControl
 from steelyard.runs.executor import Executor
@@ -26,7 +26,8 @@ from steelyard.runs.schedule import Schedule
 from steelyard.runs.store import Store, refuse_if_used
 from steelyard.suites.suite import Suite
 
-Decide = Callable[[Results], list[StoredVerdict]]
+Conclude = Callable[[Results, Ending], None]
+"""Writes what a run's trials come to into its ending."""
 
 
 class Run:
@@ -57,7 +58,7 @@ class Run:
                 f"--max-cost needs a price for {unpriced[0]}; set price = {{input = ..., output = ...}} in the suite"
             )
 
-    async def execute(self, observers: Sequence[Observer], decide: Decide) -> Results:
+    async def execute(self, observers: Sequence[Observer], conclude: Conclude) -> Results:
         """Run every trial that is still to do. Cancelling it keeps those that finished."""
         if self.options.clear_cache:
             history_search.forget()
@@ -73,7 +74,7 @@ class Run:
             ending.rule = RULE
             results.ending = ending
             try:
-                ending.verdicts = decide(results)
+                conclude(results, ending)
             finally:
                 store.end(ending)
         return results
@@ -88,11 +89,7 @@ class Run:
         self.executor.begin(store.results.manifest.plan, control)
         if self.suite.probe:
             await self.suite.probe.before()
-        try:
-            await Loop(store, self.executor, control, observers, self.options).run()
-        finally:
-            if store.results.manifest.seeks_best:
-                ending.dropped = sorted(control.schedule.dropped)
+        await Loop(store, self.executor, control, observers, self.options).run()
         ending.reason = control.reason or "complete"
         ending.message = control.message
         if self.suite.probe:

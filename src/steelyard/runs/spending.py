@@ -30,12 +30,13 @@ def spent(results: Results) -> Spent:
     requests = probes.requests
     costs = [probes.cost_usd]
     for trial in _every_trial(results) if is_regrade else paid_trials(results):
-        user = None if is_regrade else trial.details.user
+        was_run_here = not is_regrade or trial.details.after_regrade
+        user = trial.details.user if was_run_here else None
         for judge in filter(None, (trial.details.judge, user)):
             requests += judge.requests
             if judge.cost_usd is not None or trial.error is None:
                 costs.append(judge.cost_usd)
-        if not is_regrade:
+        if was_run_here:
             replayed = trial.details.shared.replayed if trial.details.shared else 0
             requests += (trial.metrics.requests or 0) - replayed
             is_unseen = trial.metrics.requests is None and trial.error is None

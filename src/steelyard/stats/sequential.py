@@ -49,11 +49,16 @@ class Look(NamedTuple):
     early: bool = False
     share: float = 1
     """The information fraction: how much of the planned pairs has been seen."""
+    is_pocock: bool = False
+    """Whether all looks have the same alpha. Otherwise the final one has most of it."""
 
     def spend(self, alpha: Alpha) -> Alpha:
         """This look's nominal alpha, such that all looks together stay within `alpha`."""
         if not self.early_looks:
             return alpha
+        if self.is_pocock:
+            all_looks = self.early_looks + 1
+            return Alpha(pocock_alpha(alpha.low, all_looks), pocock_alpha(alpha.high, all_looks))
         if self.early:
             return Alpha(_interim_alpha(alpha.low, self.early_looks), _interim_alpha(alpha.high, self.early_looks))
         return Alpha(alpha.low * _FINAL_SHARE, alpha.high * _FINAL_SHARE)

@@ -87,7 +87,9 @@ def _fill(attempt: Attempt, trial: Trial) -> None:
     attempt.latency_ms = trial.metrics.latency_ms
     attempt.step_latency_ms = tuple(step.latency_ms for step in trial.steps if step.latency_ms is not None)
     attempt.warnings = list(trial.warnings)
-    details = msgspec.structs.replace(trial.details, judge=None, criteria=None, indicators=None, check_inputs=None)
+    details = msgspec.structs.replace(
+        trial.details, judge=None, criteria=None, indicators=None, check_inputs=None, after_regrade=False
+    )
     attempt.details = NO_DETAILS if details == NO_DETAILS else details
 
 

@@ -28,6 +28,16 @@ def eliminate(results: Results, left: list[str]) -> Generator[list[Pair], None, 
             return
 
 
+def dropped(results: Results) -> list[str]:
+    """The targets that were found behind, and lack trials for it. The looks are taken again on the stored trials."""
+    left = list(results)
+    for batch in eliminate(results, left):
+        if not all(pair in results[name].by_pair for name in left for pair in batch):
+            break
+    planned = results.manifest.plan.size
+    return [name for name, arm in results.items() if name not in left and len(arm.by_pair) < planned]
+
+
 def _passes(results: Results, name: str, places: list[Pair]) -> int:
     trials = map(results[name].by_pair.get, places)
     return sum(trial is not None and trial.outcome == "pass" for trial in trials)
@@ -49,7 +59,8 @@ class Elimination:
         self._control = control
         self._left = list(results)
         self._looks = eliminate(results, self._left)
-        self._errors: set[TrialId] = set()
+        self._errors = {trial.id for trial in results.summaries() if trial.error}
+        """No look waits for these. Those of an earlier pass would hold up the looks that it took."""
         self._awaited: set[TrialId] = set()
         self._taken = 0
         if results.manifest.seeks_best:

@@ -32,6 +32,8 @@ class Design(Struct, frozen=True, kw_only=True):
     """Whether one side's trials come from a run that the user named."""
     cut_short: bool = False
     """Whether some other gate chose where the trials end, so that the only look is as strict as an early one."""
+    by_best: bool = False
+    """Whether it was `--best` that chose, by its own boundary."""
 
     @property
     def watches_cases(self) -> bool:
@@ -50,7 +52,7 @@ class GateEvaluator:
         self._phase = phase
         self._looks = sequential.looks(planned) if design.stops_early and design.gate else []
         early_looks = len(sequential.looks(planned) if design.cut_short else self._looks)
-        self._last_look = Look(early_looks, early=design.cut_short and early_looks > 0)
+        self._last_look = Look(early_looks, early=design.cut_short and early_looks > 0, is_pocock=design.by_best)
         if self._looks and phase.looks_closely:
             self._looks = sequential.close_looks(planned)
         self._tests = _tests(design, from_history=bool(stored))

@@ -43,6 +43,7 @@ def procedure(
         candidates=candidates,
         reused=any(arm.manifest.reused_from for arm in arms),
         cut_short=(manifest.seeks_best or not is_runs_own) and any(map(_cut_short, arms)),
+        by_best=all(arm.results.manifest.seeks_best for arm in arms),
     )
     return Procedure(baseline, candidate, order, design, is_runs_own)
 

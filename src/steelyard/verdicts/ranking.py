@@ -20,7 +20,7 @@ Standing = Literal["best", "not shown to be behind", "behind", "no score"]
 BEHIND_ALPHA = 0.05
 """The chance that the truly best target is shown to be behind any other, at any look of a run."""
 _ENOUGH_TO_LEAD = 0.8
-"""The share of the most scored trials that a target needs to be the best, unless it is shown to be ahead."""
+"""The share of the most scored trials that the first target needs to be the best, unless it is shown to be ahead."""
 _REAL_SAVING = 0.1
 """How much less a pass must cost, to be better value."""
 _DIGITS = 9
@@ -37,7 +37,7 @@ class Ranked(Struct, kw_only=True):
     high: float | None = None
     mean_score: float | None = None
     delta: float | None = None
-    """Its pass rate minus the best's, on the pairs that both have. Where none passes, it is of the mean score."""
+    """Its pass rate minus the first's, on the pairs that both have. Where none passes, it is of the mean score."""
     delta_low: float | None = None
     delta_high: float | None = None
     cost_usd: float | None = None
@@ -58,18 +58,22 @@ def rank(
     could_stop: bool,
     dropped: Collection[str] = (),
 ) -> list[Ranked]:
-    """Best first. Targets may have stopped at different places, so each is placed by its difference from the best."""
+    """The highest pass rate first. Targets may have stopped at different places, so the first may not be the best."""
     entries = [_entry(arm, rates[name].overall, order, name in dropped) for name, arm in arms.items()]
-    contenders = [entry for entry in entries if entry.trials and not entry.dropped]
-    if not contenders:
-        return entries
-    contest = _Contest(arms, order, behind_alpha(len(arms), len(order) if could_stop else None))
-    best = contest.leader(contenders)
-    for entry in entries:
-        if entry is not best:
-            contest.measure(entry, best)
-    best.standing = "best" if best.pass_rate or best.mean_score else "not shown to be behind"
     ranking = sorted(entries, key=_place, reverse=True)
+    first, *others = ranking
+    if not first.trials:
+        return ranking
+    contest = _Contest(arms, order, behind_alpha(len(arms), len(order) if could_stop else None))
+    enough = _ENOUGH_TO_LEAD * max(entry.trials for entry in ranking if entry.dropped == first.dropped)
+    well_tried = next(entry for entry in ranking if entry.trials >= enough)
+    for entry in others:
+        contest.measure(entry, first)
+        if well_tried is not first and contest.is_behind(entry, well_tried):
+            entry.standing = "behind"
+    is_clear = well_tried is first or well_tried.standing == "behind"
+    scores_anything = first.pass_rate or first.mean_score
+    first.standing = "best" if is_clear and scores_anything else "not shown to be behind"
     contest.mark_best_value(ranking)
     return ranking
 
@@ -97,25 +101,21 @@ class _Contest:
     def _quality_sums(self, leader: Ranked, entry: Ranked) -> Sums:
         return self._sums("pass_rate" if leader.pass_rate else "mean_score", leader, entry)
 
-    def leader(self, contenders: list[Ranked]) -> Ranked:
-        """The best of those with enough trials, so that a lucky few cannot lead, or one that is shown to beat it."""
-        enough = _ENOUGH_TO_LEAD * max(entry.trials for entry in contenders)
-        leader = max((entry for entry in contenders if entry.trials >= enough), key=_quality)
-        ahead = [entry for entry in contenders if entry.trials < enough and self._is_ahead(entry, leader)]
-        return max(ahead, key=_quality, default=leader)
+    def is_behind(self, entry: Ranked, rival: Ranked) -> bool:
+        """Whether a target is shown to be worse than another."""
+        interval = rate_interval(self._quality_sums(rival, entry), self._alpha)
+        return interval is not None and interval[1] < 0
 
-    def _is_ahead(self, entry: Ranked, leader: Ranked) -> bool:
-        interval = rate_interval(self._quality_sums(leader, entry), self._alpha)
-        return interval is not None and interval[0] > 0
-
-    def measure(self, entry: Ranked, best: Ranked) -> None:
-        """Fill in a target's difference from the best, and its standing."""
-        sums = self._quality_sums(best, entry)
+    def measure(self, entry: Ranked, first: Ranked) -> None:
+        """Fill in a target's difference from the first, and its standing."""
+        sums = self._quality_sums(first, entry)
         if interval := rate_interval(sums, self._alpha):
             entry.delta = sums.d / sums.n
             entry.delta_low, entry.delta_high = interval
             is_behind = entry.dropped or entry.delta_high < 0
             entry.standing = "behind" if is_behind else "not shown to be behind"
+        elif entry.trials:  # it shares no scored pair with the first
+            entry.standing = "behind" if entry.dropped else "not shown to be behind"
 
     def mark_best_value(self, ranking: list[Ranked]) -> None:
         """The Pareto frontier of rank and cost for a pass. It needs a cost for at least two targets."""
@@ -172,13 +172,7 @@ def _rounded(value: float | None) -> float | None:
     return None if value is None else float(f"{value:.{_DIGITS}g}")
 
 
-def _quality(entry: Ranked) -> tuple[float, float, float]:
+def _place(entry: Ranked) -> tuple[bool, bool, float, float, float]:
     """Among equals, the cheaper is the better, and one of unknown cost comes last."""
     cost = math.inf if entry.cost_usd is None else entry.cost_usd
-    return entry.pass_rate or 0, entry.mean_score or 0, -cost
-
-
-def _place(entry: Ranked) -> tuple[object, ...]:
-    is_best = entry.standing == "best"
-    has_score = entry.standing != "no score"
-    return is_best, has_score, not entry.dropped, round(entry.delta or 0, _DIGITS), *_quality(entry)
+    return entry.trials > 0, not entry.dropped, entry.pass_rate or 0, entry.mean_score or 0, -cost
