@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from collections import Counter
 
 import pytest
@@ -46,7 +45,8 @@ def test_one_table_names_the_best_those_like_it_and_the_best_value(server):
     assert lines[1] == "  good cannot be told from it."
     assert lines[2].endswith("points behind.")
     assert (len(lines) <= 16, result.exit_code) == (True, 0)
-    assert all(re.search(r"1\.\sbest", result.render(kind)) for kind in ("md", "html"))
+    assert all("best passes the most cases" in result.render(kind) for kind in ("md", "html"))
+    assert "| 1. best |" in result.render("md")
 
 
 def test_every_target_gets_its_turn_at_going_first(server):
