@@ -1,6 +1,7 @@
 """Every column of a case file is used, refused by name, or listed as unused."""
 
 import json
+import re
 import string
 
 import pytest
@@ -326,3 +327,42 @@ def test_rows_that_differ_in_their_images_need_no_other_column():
     for n in range(4):
         write(f"{n}.png", red_square().read_bytes())
     assert run(suite(rows), {"t": lambda prompt, images: "A"}, artifact=False)["t"].summary.passed == 2
+
+
+def worked(number):
+    return f"She has {number} eggs and buys one more at the market.\nSo she has {number} + 1 eggs now.\nA: {number + 1}"
+
+
+def test_worked_solutions_are_refused_as_answers_and_the_remedy_works():
+    rows = [{"question": f"What is {n} + 1?", "ground_truth": worked(n)} for n in range(3)]
+    message = refusal(suite(rows, 'columns.answer = "ground_truth"'))
+    assert 'the column "ground_truth" holds worked solutions' in message
+    remedy = re.search(r'expect\.answer = ".*?"', message)[0]
+    assert outcomes(suite(rows, f"[every_case]\n{remedy}"), "2") == ["fail", "pass", "fail"]
+
+
+def test_the_remedy_works_for_a_column_named_answer():
+    rows = [{"question": f"What is {n} + 1?", "answer": worked(n)} for n in range(3)]
+    settings = re.findall(r'columns\.ignore = \[.*?\]|expect\.answer = ".*?"', refusal(suite(rows)))
+    assert outcomes(suite(rows, "\n[every_case]\n".join(settings)), "2") == ["fail", "pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        [worked(1).replace("A:", "####")] * 3,
+        [worked(1), "2", "3"],
+        ["apple bee cat dog eel fox gnu hen ibis jay kiwi lark " * 3] * 3,
+        ["1 2 3\n4 5 6\n7 8 9"] * 3,
+    ],
+    ids=["marked result", "one long answer", "sorted words", "grid"],
+)
+def test_long_answers_that_can_be_matched_are_not_refused(answers):
+    rows = [{"question": f"Question {n}?", "answer": answer} for n, answer in enumerate(answers)]
+    assert outcomes(suite(rows), answers[-1])[-1] == "pass"
+
+
+def test_a_column_that_may_be_a_solution_is_not_first_offered_to_the_prompt():
+    rows = [{"question": f"What is {n} + 1?", "answer": n + 1, "working": worked(n)} for n in range(100, 105)]
+    message = refusal(suite(rows))
+    assert message.index("columns.ignore") < message.index("{{working}}")

@@ -42,6 +42,15 @@ def unsent_question(column: str, sign: str | None = None) -> UsageError:
     )
 
 
+def question_or_solution(column: str, sign: str) -> UsageError:
+    """The refusal of a column that must be sent if it is a passage, and must not be if it is a solution."""
+    return UsageError(
+        f'the column "{column}" seems to be part of the question, as {sign}, but would not be sent. '
+        f"If it is a solution or a model's reply, set {_ignoring(column)}. "
+        f"Only if the question needs it, put {_placeholder(column)} in --prompt, or in the prompt under [every_case]."
+    )
+
+
 def unused_answer(column: str, finding: str) -> UsageError:
     """The refusal of a column that holds the answer."""
     return UsageError(

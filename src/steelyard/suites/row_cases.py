@@ -20,8 +20,9 @@ from steelyard.suites.row_prompts import HOW_TO_PROMPT, set_prompt, take_convers
 from steelyard.suites.row_sources import open_rows
 from steelyard.suites.row_tools import plain_tools
 from steelyard.suites.rows import Header, Row, TextCells, column_name, is_blank, label, whole_number
-from steelyard.suites.tables import PlacedError, Table
+from steelyard.suites.tables import PlacedError, Table, at
 from steelyard.suites.unread_columns import ROWS_JUDGED
+from steelyard.suites.worked_solutions import WorkedSolutions
 
 _MOST_LAYOUTS = 1000
 _PROMPT_KEYS = ("prompt", "steps", "messages")
@@ -46,6 +47,7 @@ class RowReader:
         rows, self._sheet = open_rows(self._file, header, positions, self._see_other_keys)
         prefix = self._file.prefix
         joined = self._additions.joined
+        solutions = WorkedSolutions()
         numbered = zip(itertools.count() if positions is None else positions, rows, strict=False)
         for count, (position, (place, row)) in enumerate(numbered):
             try:
@@ -55,7 +57,12 @@ class RowReader:
                 raise
             except UsageError as error:
                 raise PlacedError(f"{place}: {error}") from None
+            if count < ROWS_JUDGED:
+                solutions.see(case)
             yield place, case
+        answer_columns = [column for layout in self._layouts.values() for column, key in layout.keys if key == "answer"]
+        with at(str(self._file.path)):
+            solutions.refuse(answer_columns)
 
     def _see_other_keys(self, keys: Row) -> None:
         """What lies beside the rows of a JSON file reaches no case, so a key that should is refused."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from steelyard.core.case import Case
 from steelyard.suites.column_names import ANSWER_CHECKS, is_named_as_a_note, is_named_as_an_id
-from steelyard.suites.column_refusals import unsent_question, unused_answer
+from steelyard.suites.column_refusals import question_or_solution, unsent_question, unused_answer
 from steelyard.suites.rows import Row, column_name, is_blank
 
 ROWS_JUDGED = 200
@@ -76,7 +76,8 @@ class UnreadColumns:
         for column in sorted(filter(self._samples.get, unused), key=is_named_as_a_note):
             samples = [sample for sample in self._samples[column] if not _is_sent_sentence(sample)]
             if sends_whole_question and (sign := next(_signs_of_a_question(column, samples), None)):
-                raise unsent_question(column, sign)
+                refusal = question_or_solution if _may_be_a_solution(samples) else unsent_question
+                raise refusal(column, sign)
             if not is_named_as_a_note(column) and _may_be_the_answer(samples):
                 raise unused_answer(column, "may hold the answer, as no check uses anything of its rows")
 
@@ -90,6 +91,11 @@ def _may_be_the_answer(samples: list[_Sample]) -> bool:
     if any(sample.is_checked for sample in samples):
         return False
     return len(samples) == 1 or _varies(samples)
+
+
+def _may_be_a_solution(samples: list[_Sample]) -> bool:
+    """A passage that the question needs and a solution both hold the answer, or outweigh the prompt."""
+    return sum(_holds_unsent_answer(sample) or _outweighs_prompt(sample) for sample in samples) > len(samples) / 2
 
 
 def _signs_of_a_question(column: str, samples: list[_Sample]) -> Iterator[str]:
