@@ -184,6 +184,32 @@ def test_markdown_gives_a_row_to_each_of_many_targets(server):
     assert ("### weak against best" in gated, "### good against" in gated) == (True, False)
 
 
+def refusing(model):
+    return lambda request: request.body["model"] == model and fail(401, "bad key")
+
+
+@pytest.mark.parametrize("dead", ["weak", "good"])
+def test_a_ranking_is_resumed_without_a_target_that_keeps_failing(server, dead):
+    stopped = field(server, 40, script=refusing(dead), out="r")
+    assert f"take {dead} out of the suite" in " ".join(stopped.render().split())
+    others = {name: rate for name, rate in SKILL.items() if name != dead}
+    asked = len(server.requests)
+    result = field(server, 40, others, out="r", resume=True)
+    assert {request.body["model"] for request in server.requests[asked:]} == others.keys()
+    assert [len(result[name].trials) for name in others] == [40] * 3
+    assert [(entry.target, entry.standing) for entry in result.ranking][-1] == (dead, "no score")
+    assert (result.ranking[0].target, result.exit_code) == ("best", 3)
+    assert field(server, 40, out="r", resume=True).exit_code == 0
+
+
+@pytest.mark.parametrize(("options", "left_out"), [({}, "poor"), ({"best": True}, "weak"), ({"check": True}, "weak")])
+def test_a_resume_needs_every_target_that_works_or_that_a_look_waits_for(server, options, left_out):
+    field(server, 40, script=refusing("weak"), out="r", **options)
+    others = {name: rate for name, rate in SKILL.items() if name != left_out}
+    with pytest.raises(UsageError, match="the targets"):
+        field(server, 40, others, out="r", resume=True, **options)
+
+
 def test_an_outage_drops_no_target(server):
     def outage(request):
         return request.body["model"] == "best" and int(echo(request)) % 4 == 0 and fail(400)

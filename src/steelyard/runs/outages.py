@@ -5,6 +5,7 @@ from collections import Counter
 from steelyard.core.errors import kind_of
 from steelyard.core.trial import Failure, TrialId, TrialSummary
 from steelyard.runs.results import Results
+from steelyard.runs.resume import can_lose_a_target
 
 
 class Outages:
@@ -12,6 +13,7 @@ class Outages:
 
     def __init__(self, results: Results, retries: int) -> None:
         self._retries = retries
+        self._can_lose_a_target = can_lose_a_target(results.manifest)
         self._in_a_row: Counter[str] = Counter()
         self._has_worked = {trial.target for trial in results.summaries() if trial.error is None}
         self._has_answered: set[tuple[str, str | None]] = set()
@@ -35,6 +37,12 @@ class Outages:
 
     def check(self, trial: TrialSummary, jobs: int) -> str | None:
         """Why the trial's target should not go on, if it should not. `jobs` is how many rounds may run at once."""
+        fault = self._fault(trial, jobs)
+        if fault and self._can_lose_a_target:
+            return f"{fault} To rank the others, take {trial.target} out of the suite or the -m flags, and resume."
+        return fault
+
+    def _fault(self, trial: TrialSummary, jobs: int) -> str | None:
         target = trial.target
         error = trial.error
         if error is None or not kind_of(error.kind).outage:

@@ -126,7 +126,8 @@ def _changes(results: Results, now: Manifest, executor: Executor) -> Iterator[st
         yield "the tests' time limit (test_seconds), file modes or rows"
     if inputs := executor.changed_inputs(None, results.check_inputs()):
         yield f"what the graders or tools read ({some(inputs)})"
-    if list(then.targets) != list(now.targets):
+    left_out = {name for name in then.targets.keys() - now.targets.keys() if _can_leave_out(results, name)}
+    if [name for name in then.targets if name not in left_out] != list(now.targets):
         yield f"the targets (it had {', '.join(then.targets)})"
     else:
         for name, target in now.targets.items():
@@ -138,6 +139,20 @@ def _changes(results: Results, now: Manifest, executor: Executor) -> Iterator[st
         yield f"the repeats (it had {then.plan.repeats})"
     if then.gate != (now.gate if then.rule >= _FIRST_RULE_WITHOUT_PROOF else strict(now.gate)):
         yield "the gate"
+
+
+def can_lose_a_target(manifest: Manifest) -> bool:
+    """Whether a run is a plain ranking, which can end without one of its targets.
+
+    The looks of a gate and of `--best` would wait for that target's trials.
+    """
+    has_looks = bool(manifest.gate) or manifest.seeks_best
+    is_all_live = not any(target.reused_from for target in manifest.targets.values())
+    return len(manifest.targets) > 2 and is_all_live and not has_looks
+
+
+def _can_leave_out(results: Results, name: str) -> bool:
+    return can_lose_a_target(results.manifest) and any(trial.error for trial in results[name].by_pair.values())
 
 
 def _has_reordered_tools(then: Manifest, now: Manifest) -> bool:
