@@ -151,3 +151,12 @@ def test_changed_follows_the_files_that_a_skills_suite_names(server):
     write("shared.md", "New.")
     assert list(run("skills", changed=True, against="main", model="openai/m", base_url=server.url)) == ["mate", "tea"]
     assert sorted(request.messages[0]["content"] for request in server.requests) == ["New.", "New.", "Old.", "Old."]
+
+
+def test_a_refused_suite_is_named_in_place_of_the_folders_verdict(server):
+    server.script = lambda _: json.dumps({"reason": "", "pass": True})
+    skill("tea")
+    skill("cocoa", files=["gone.csv"])
+    done = run("skills", str.upper, judge=Model("openai/j", server.url), gate={"pass_rate": {"min_pct": 100}})
+    assert (done["tea"].gate, done.exit_code) == ("pass", 2)
+    assert done.render().endswith("No verdict for the folder: cocoa could not be run.")

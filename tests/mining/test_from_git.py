@@ -154,7 +154,7 @@ def test_a_model_rewrites_the_prompt_without_seeing_the_fix(server, capsys):
     [
         ({"setup": "echo no index; false"}, "no index"),
         ({"test": "true"}, "{junit}"),
-        ({"last": 1}, "no commit makes a case, of the 1"),
+        ({"last": 1}, "no commit makes a case, of the 1 that were read; nothing was written. Read further back"),
         ({"last": 0}, "--last"),
         ({"test": " "}, "--test"),
     ],

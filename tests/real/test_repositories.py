@@ -56,6 +56,17 @@ def test_an_agent_works_on_a_commit_with_its_service(agent, server):
     assert not re.search(r"/steelyard-\d", sent)
 
 
+def test_codex_is_said_not_to_read_the_edited_claude_md(server):
+    git = "git -c user.name=Test -c user.email=test@example.com"
+    server.script = lambda _: Say("42")
+    suite(server, "codex", {"repo": {"path": ".", "commit": "HEAD"}})
+    write("CLAUDE.md", "Be brief.")
+    subprocess.run(f"git init -q -b main; git add CLAUDE.md suite.toml; {git} commit -qm one", shell=True, check=True)
+    write("CLAUDE.md", "Be kind.")
+    shown = " ".join(run("--against", "main", "--check").stdout.split())
+    assert "so these cases do not test it. Codex reads AGENTS.md, and not CLAUDE.md." in shown
+
+
 def test_a_node_runs_a_case_without_its_repository(server, tmp_path_factory):
     git = "git -c user.name=Test -c user.email=test@example.com"
     history = f"git init -q; echo 1 > a; git add a; {git} commit -qm EARLIER; echo 2 > a; {git} commit -qam LATER"

@@ -57,3 +57,9 @@ def test_the_cap_is_the_worst_case(server):
 def test_a_large_plan_can_prove_its_margin(server):
     found = plan(CASES, [priced(server, name) for name in "az"], check=True, repeats=100)
     assert "large enough to prove the 5-point margin" in found.render()
+
+
+def test_a_plan_for_the_best_says_that_it_can_take_less(server):
+    targets = [priced(server, name) for name in "abc"]
+    assert "It will take less, if --best drops" in plan(CASES, targets, best=True).render()
+    assert "--best" not in plan(CASES, targets).render()

@@ -154,6 +154,7 @@ BAD = [
     (CASE + "tools.t.parameters.city = 'string'", 'the parameters of "t" must be a JSON Schema'),
     (CASE + "tools = [{name = 't'}, {name = 't'}]", 'two tools are named "t"'),
     ("[cases.a]\nsteps = ['p', {reload = true, expect.answer = 1}]", "a reload is a step of its own"),
+    (CASE + "[targets.t]\nagent = 'pi'", 'targets.t: no model; set model = "provider/name", or give -m'),
     (CASE + MODEL + "[targets.t]\nskills = ['.']", "targets.t: skills needs an agent"),
     (CASE + "expect.json = " + "[" * 5000 + "]" * 5000, "limit of 64 levels"),
     ("a" + ".a" * 100_000 + " = 1", "limit of 64 levels"),

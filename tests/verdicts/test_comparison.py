@@ -414,3 +414,26 @@ def test_published_gsm8k_flips_and_p_value(shared):
     found = compare(*result.values())
     assert (len(found.better), len(found.worse), round(found.p_value, 6)) == (209, 152, 0.003151)
     assert "6b_verification passes more cases" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "remedy"),
+    [
+        (lambda n: Say(str(n), input=104), "with --max-input-regression-pct, or"),
+        (lambda n: Say(str(n), input=200), "with --max-input-regression-pct and --max-cost-regression-pct, or"),
+        (lambda _: Say("no", input=200), None),
+    ],
+)
+def test_a_fail_on_amounts_alone_names_the_flags_that_allow_them(server, candidate, remedy):
+    server.script = script(lambda n: Say(str(n), input=100), candidate)
+    versus(server, "--check", cases=8, extra="price = {input = 1, output = 1}", code=1)
+    shown = " ".join(steelyard("show", "latest").stdout.split())
+    assert remedy in shown if remedy else "--max-" not in shown
+
+
+def test_a_comparison_in_which_nothing_scores_says_so(server):
+    server.script = lambda _: "no"
+    versus(server, cases=8, code=0)
+    shown = " ".join(steelyard("show", "latest").stdout.split())
+    assert "No trial on either side scored anything" in shown
+    assert "No change in pass rate is shown" not in shown

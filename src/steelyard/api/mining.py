@@ -61,7 +61,11 @@ def init_from_git(
             console.say(f"Stopped early. Wrote {mined.path}, with the cases confirmed so far: {len(mined.kept)}.")
         raise
     if not miner.kept:
-        raise UsageError(f"no commit makes a case, of the {len(miner.dropped)} that were read; nothing was written")
+        has_older = len(history.latest(last + 1)) > last
+        remedy = f". Read further back, as with --last {max(200, 5 * last)}" if has_older else ""
+        raise UsageError(
+            f"no commit makes a case, of the {len(miner.dropped)} that were read; nothing was written{remedy}"
+        )
     return _write(file, miner, history, options)
 
 

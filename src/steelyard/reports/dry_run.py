@@ -52,6 +52,8 @@ class DryRun(Struct, kw_only=True):
     """Each target's settings, with lines that describe it under `describe`."""
     first_prompt: Preview
     unchanged: str | None
+    seeks_best: bool
+    """Whether `--best` may drop targets, which the trials and costs do not allow for."""
 
     @property
     def exit_code(self) -> int:
@@ -107,6 +109,7 @@ def plan(run: Run) -> DryRun:
         },
         first_prompt=preview.preview(run),
         unchanged=run.suite.unchanged,
+        seeks_best=manifest.seeks_best,
     )
 
 
@@ -146,6 +149,8 @@ def _lines(found: DryRun) -> list[str]:
 
 def _cost(found: DryRun) -> str:
     more = f" Doubt can raise the trials to {found.most_trials:,}." if found.most_trials > found.trials else ""
+    if found.seeks_best:
+        more = " It will take less, if --best drops targets that fall behind."
     if found.likely_cost_usd is None:
         return f"The cost is unknown: a target or judge has no price; set one in the suite.{more}"
     basis = "earlier trials" if found.cost_is_measured else "assumed sizes of replies; after one run it is measured"

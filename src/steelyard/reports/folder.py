@@ -139,6 +139,10 @@ def _closing(folder: FolderReport) -> list[str]:
     if plans:
         cost = total([plan.likely_cost_usd for plan in plans])
         sentences.append(f"In all, {plural(sum(plan.trials for plan in plans), 'trial')}, cost {dollars(cost)}.")
-    if folder.gate:
+    if folder.exit_code == exit_codes.REFUSED:
+        refused = [name for name, entry in folder.entries.items() if entry.exit_code == exit_codes.REFUSED]
+        outcome = "No verdict for the folder" if folder.gate else "The folder is incomplete"
+        sentences.append(f"{outcome}: {some(refused, 3)} could not be run.")
+    elif folder.gate:
         sentences.append(f"{gate.label(folder.gate)} for the folder.")
     return sentences

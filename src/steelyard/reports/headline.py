@@ -124,6 +124,8 @@ def _open_points(comparison: Comparison) -> Iterator[str]:
 def _what_a_pass_shows(comparison: Comparison) -> Iterator[str]:
     if comparison.reached_nothing:
         yield f"The change reached no request in {plural(comparison.pairs, 'trial')}, so these cases do not test it."
+        if unread := comparison.unread_by_codex:
+            yield f"Codex reads AGENTS.md, and not {some(unread, 3)}."
     shown = []
     if (breakage := comparison.breakage) and not breakage.mended:
         is_whole = breakage.cases_run >= comparison.cases
@@ -156,9 +158,18 @@ def _finding(comparison: Comparison) -> str:
         return f"{name} {differences}."
     if comparison.gate in ("pass", "fail"):  # its reason has said what there is to say of the pass rate
         return f"{name} {differences}." if differences else ""
+    if comparison.scored_nothing:
+        return _beside_no_score(comparison, differences)
     if differences:
         return f"{name} {differences}; no change in pass rate is shown ({points(rate.low, rate.high)})."
     return f"No change in pass rate is shown for {name} ({points(rate.low, rate.high)})."
+
+
+def _beside_no_score(comparison: Comparison, differences: str) -> str:
+    said = [f"{comparison.candidate} {differences}."] if differences else []
+    if not comparison.blocked:  # a gate says so itself
+        said.append("No trial on either side scored anything, so the cases cannot tell them apart.")
+    return " ".join(said)
 
 
 def _shown_differences(comparison: Comparison) -> list[str]:

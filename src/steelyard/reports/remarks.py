@@ -13,6 +13,13 @@ from steelyard.verdicts.comparison import Comparison
 from steelyard.verdicts.reach import Fork
 
 _UNPAIRED = {"error": "Had an error", "missing": "Missing", "duplicate": "Recorded twice, the last counts"}
+_LIMIT_FLAGS = {
+    "uncached_input_tokens": "--max-input-regression-pct",
+    "input_tokens": "--max-input-regression-pct",
+    "request_bytes": "--max-input-regression-pct",
+    "cost_usd": "--max-cost-regression-pct",
+}
+"""For the default gate's lines on amounts, and the metrics that stand in for them."""
 _MOST_DIFFERENCES = 10
 _SETTING_WIDTH = 60
 _CONTEXT_WIDTH = 20
@@ -29,7 +36,23 @@ def remarks(comparison: Comparison, main_only: bool = False) -> list[str]:
     metrics = comparison.metrics
     if comparison.pairs and metrics["cost_usd"].baseline is None and metrics["input_tokens"].baseline is not None:
         said.append("Cost is unknown: the model has no price; set one in the suite.")
+    if flags := _flags_that_lift_the_fail(comparison):
+        said.append(f"If the rise is worth it, allow it with {' and '.join(flags)}, or under [gate].")
     return said
+
+
+def _flags_that_lift_the_fail(comparison: Comparison) -> list[str]:
+    """None unless the gate failed on nothing but its default lines for input and cost."""
+    if comparison.gate != "fail" or (comparison.breakage and comparison.breakage.verdict == "fail"):
+        return []
+    flags = []
+    for line in comparison.lines:
+        if line.verdict == "fail":
+            metric = line.metric.removeprefix("cold.").removeprefix("warm.")
+            if line.prove or metric not in _LIMIT_FLAGS:
+                return []
+            flags.append(_LIMIT_FLAGS[metric])
+    return list(dict.fromkeys(flags))
 
 
 def _about_cases(comparison: Comparison, main_only: bool) -> Iterator[str]:

@@ -107,7 +107,8 @@ class TwoRevisions:
         if lacking:
             raise UsageError(
                 f"{lacking[0]} does not exist in {self._old.name}, and nothing else under test differs, so there is "
-                "no baseline to compare with. Run without one, or name a revision that has it."
+                "no baseline to compare with. First edit what you want to test, such as AGENTS.md, a skill or a "
+                "prompt. Or name a revision that has it, or run without a baseline."
             )
 
     def _not_compared(self, sources: list[Path], fixtures: SideFixtures) -> str | None:

@@ -115,11 +115,10 @@ def _target(name: str, defaults: Table, table: Table, flags: Table, place: str, 
     own |= {key: value for key, value in table.items() if key not in KINDS or key in fields or value}
     own |= {key: value for key, value in flags.items() if key in fields}
     where = below(below(place, "targets"), name) if name else below(place, "matrix")
-    if selector == "model":
-        if keys := own.keys() & set(_NEED_AN_AGENT):
-            raise UsageError(f'{where}: {min(keys)} needs an agent; give --agent NAME, or set agent = "claude-code"')
-        if "model" not in own and own.keys() <= fields:
-            raise UsageError(f'{where}: no model; set model = "provider/name", or give -m')
+    if selector == "model" and (keys := own.keys() & set(_NEED_AN_AGENT)):
+        raise UsageError(f'{where}: {min(keys)} needs an agent; give --agent NAME, or set agent = "claude-code"')
+    if selector != "python" and "model" not in own and own.keys() <= fields:
+        raise UsageError(f'{where}: no model; set model = "provider/name", or give -m')
     if selector == "agent" and isinstance(servers := own.get("mcp"), dict):
         own["mcp"] = {key: _with_folder(server) for key, server in servers.items()}
     target: Target = convert(own, kind, where, root)

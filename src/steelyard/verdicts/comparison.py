@@ -83,21 +83,29 @@ class Comparison(Struct, kw_only=True):
     differences: dict[str, tuple[object, object]]
     diffs: list[TextChange]
     """Of the skills, instructions and prompts."""
+    unread_by_codex: list[str]
+    """Where the candidate is Codex, those of `diffs` that are named as Claude Code's instructions."""
     divergences: list[Divergence]
     """For the cases that got worse the most."""
     gate_result: GateResult
     """Which pairs the figures rest on, and how wide their intervals must be."""
 
     def json_fields(self) -> dict[str, object]:
-        """Its fields, without `gate_result`, which repeats others."""
+        """Its fields, without those that repeat others."""
         fields = asdict(self)
-        del fields["gate_result"]
+        del fields["gate_result"], fields["unread_by_codex"]
         return fields
 
     @property
     def reached_nothing(self) -> bool:
         """Whether the two sides sent the same requests in every pair."""
         return self.reach is not None and not self.reach.reached and self.reach.pairs == self.pairs
+
+    @property
+    def scored_nothing(self) -> bool:
+        """Whether every trial of both sides failed with a score of 0."""
+        changes = self.metrics["pass_rate"], self.metrics["mean_score"]
+        return self.pairs > 0 and not any(change.baseline or change.candidate for change in changes)
 
 
 def compare(baseline: Arm, candidate: Arm, pairing: Pairing, result: GateResult) -> Comparison:
@@ -116,6 +124,7 @@ def compare(baseline: Arm, candidate: Arm, pairing: Pairing, result: GateResult)
     lower_scores = by_case.lower_scores(pairs)
     fallen = [*broke, *(case.case for case in worse), *(case.case for case in lower_scores)]
     explained = list(dict.fromkeys(fallen))[:_EXPLAINED_CASES]
+    diffs = text_changes(baseline, candidate)
     return Comparison(
         baseline=baseline.name,
         candidate=candidate.name,
@@ -147,7 +156,8 @@ def compare(baseline: Arm, candidate: Arm, pairing: Pairing, result: GateResult)
         unpaired=[*_unpaired(baseline, order), *_unpaired(candidate, order)],
         left_out=pairing.left_out,
         differences=differences(baseline, candidate),
-        diffs=text_changes(baseline, candidate),
+        diffs=diffs,
+        unread_by_codex=_unread_by_codex(candidate, diffs),
         divergences=divergences(baseline, candidate, explained, result.first_repeat),
         gate_result=result,
     )
@@ -191,6 +201,12 @@ def _changes(
     if changes["skill_used"].candidate is None:
         del changes["skill_used"]
     return changes
+
+
+def _unread_by_codex(candidate: Arm, diffs: list[TextChange]) -> list[str]:
+    if candidate.manifest.settings.get("agent") != "codex":
+        return []
+    return [diff.name for diff in diffs if diff.name.endswith(("CLAUDE.md", "CLAUDE.local.md"))]
 
 
 def _p_value(pairs: Pairs) -> float:
