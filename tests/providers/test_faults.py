@@ -230,6 +230,14 @@ def test_hidden_thinking_gets_twice_the_timeout(server):
     assert run("anthropic/m", server.url, "--timeout", 2, code=0).trial["outcome"] == "pass"
 
 
+def test_requests_that_overlap_each_get_the_whole_timeout(server):
+    delays = {"0": 60, "1": 1.5, "2": 2, "3": 60}  # the third runs across the first one's deadline
+    server.script = lambda request: Say(echo(request), delay=delays[echo(request)])
+    done = run("openai/m", server.url, "--timeout", 3, "--retries", 0, "-j", 2, cases=many(4), code=3)
+    outcomes = [trial["outcome"] for trial in sorted(done.trials, key=lambda trial: trial["position"])]
+    assert outcomes == ["error", "pass", "pass", "error"]
+
+
 def test_endless_hidden_thinking_is_the_models_failure(server):
     server.script = thinking_unseen(1000)
     trial = run("anthropic/m", server.url, "--timeout", 1, code=0).trial

@@ -17,7 +17,7 @@ from steelyard.core.transcript import Message
 from steelyard.core.usage import Probes, Request
 from steelyard.providers import bodies, budget, endings, faults, images, prices
 from steelyard.providers.activity import Activity
-from steelyard.providers.deadline import Deadline, OutOfTimeError
+from steelyard.providers.deadline import Clocks, Deadline, OutOfTimeError
 from steelyard.providers.dialect import DIALECTS, Dialect, Sampling
 from steelyard.providers.endings import Endings
 from steelyard.providers.http import Headers, RejectedError, Sink
@@ -62,6 +62,10 @@ class Client:
     @cached_property
     def _limiter(self) -> Limiter:
         return limiter_for(self.endpoint.base_url, self.options.rpm)
+
+    @cached_property
+    def _clocks(self) -> Clocks:
+        return Clocks(self.options.timeout)
 
     def tries(self, messages: Sequence[Message] = ()) -> Tries:
         """The pacing and the retries of one more request."""
@@ -112,6 +116,7 @@ class Client:
         url = dialect.url(stream)
         body = _ENCODE(fields)
         headers = dialect.headers(url, body)
+        await _let_others_catch_up()
         reader = self.reader()
 
         def observe(answered: Headers) -> None:
@@ -133,6 +138,7 @@ class Client:
         dialect.review(reply)
         reply.request.request_bytes = len(body)
         self.charge(reply.request, reply.terms, self.endpoint.model)
+        await _let_others_catch_up()
         return reply
 
     def _check_ending(self, reader: Reader, attempt: Attempt, can_repeat: bool) -> None:
@@ -150,9 +156,9 @@ class Client:
 
     async def _within_deadline(self, reader: Reader, post: Callable[[Sink], Awaitable[None]]) -> None:
         """Read a response. Once the reply is complete, it does not matter how the connection ends."""
-        deadline = Deadline(Activity(reader), self.options.timeout)
+        deadline = Deadline(Activity(reader), self._clocks)
         try:
-            async with deadline:
+            with deadline:
                 await post(deadline.feed)
         except TimeoutError:
             if not reader.complete:
@@ -213,6 +219,14 @@ class Client:
         if probe and not await self.confirm():
             return f"unconfirmed: {fields}"
         return fields
+
+
+def _let_others_catch_up() -> Awaitable[None]:
+    """Trials that are ready together then parse together, grade together and send together.
+
+    So no request's clock runs while a neighbour is graded, and code stays in the processor's caches.
+    """
+    return asyncio.sleep(0)
 
 
 def _lacks_level(endpoint: Endpoint, sampling: Sampling) -> bool:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, Self
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
+from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
 from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError, LineTooLong
 from aiohttp.http_parser import RawResponseMessage
@@ -78,6 +79,14 @@ class Response:
         await asyncio.sleep(0)  # replies that came at the same moment are timed before this one is graded
 
 
+class _Destination(aiohttp.ClientRequest):
+    """A request that is never changed, so that its key among the connections is worked out once."""
+
+    @functools.cached_property
+    def connection_key(self) -> ConnectionKey:
+        return super().connection_key
+
+
 class _Request(NamedTuple):
     """What requests with one method, address and set of headers share."""
 
@@ -130,7 +139,7 @@ class Pool:
             raise TrialError("setup", f"{route.name}, or its proxy, is not a valid address") from None
         fields = _USUAL_HEADERS | route.headers | {name.lower(): value for name, value in headers}
         fields["accept-encoding"] = "identity"
-        destination = aiohttp.ClientRequest(
+        destination = _Destination(
             method,
             location,
             headers=fields,
