@@ -132,17 +132,9 @@ def _one_revision(file: SuiteFile, choice: SuiteChoice) -> Suite:
     def cases_for(prompt: str | None) -> list[Case]:
         if file.cases_for is None:
             raise UsageError("a prompt template needs a suite or a case file")
-        return [_sharing_parts(*both) for both in zip(file.cases_for(prompt), suite.cases, strict=True)]
+        return file.cases_for(prompt)
 
     return with_targets(suite, planned, file.prompt, cases_for)
-
-
-def _sharing_parts(reread: Case, first: Case) -> Case:
-    """To save memory, a case that was read again with another template takes the first's equal parts."""
-    for part in "id", "row", "expect":
-        if getattr(reread, part) == getattr(first, part):
-            setattr(reread, part, getattr(first, part))
-    return reread
 
 
 def _planned_targets(file: SuiteFile, choice: SuiteChoice) -> dict[str, PlannedTarget]:

@@ -78,9 +78,9 @@ class CaseReading:
         """The files that its rows come from."""
         return [file.path for file in (*self._files, *self._joined_files)]
 
-    def read(self, prompt: str | None) -> ReadCases:
-        """The cases, asked with a template in place of the suite's own."""
-        cases = _collect(lambda: self._cases(prompt))
+    def read(self, prompt: str | None, earlier: Sequence[Case] = ()) -> ReadCases:
+        """The cases, asked with a template in place of the suite's own. `earlier` are all those of another reading."""
+        cases = _collect(lambda: _sharing_parts(self._cases(prompt), earlier) if earlier else self._cases(prompt))
         if not cases:
             raise UsageError(f"{self._path}: holds no cases; add a [cases.NAME] table or cases_from")
         chosen = self._selection.of(cases) if self._positions is None else cases
@@ -182,6 +182,15 @@ def _refuse_placeholders(own_cases: dict[str, Table], columns: Columns) -> None:
             continue
         if named := columns_in([table.get("system"), table.get("expect")]) & names:
             raise UsageError(f"{place}: it has its own prompt and no row, so nothing can fill {{{{{min(named)}}}}}")
+
+
+def _sharing_parts(reread: PlacedCases, earlier: Sequence[Case]) -> PlacedCases:
+    """To save memory, each case takes the equal parts of its earlier version as soon as it is read."""
+    for (place, case), first in zip(reread, earlier, strict=True):
+        for part in "id", "row", "expect", "category":
+            if getattr(case, part) == getattr(first, part):
+                setattr(case, part, getattr(first, part))
+        yield place, case
 
 
 def _collect(read: Callable[[], PlacedCases]) -> list[Case]:

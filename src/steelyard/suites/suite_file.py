@@ -149,7 +149,7 @@ def _read(path: Path, table: SuiteTable, reading: CaseReading, prompt: str | Non
         reading.readers,
         cases.unselected,
         reading.paths,
-        cases_for=functools.cache(lambda other: reading.read(other).chosen),
+        cases_for=functools.cache(lambda other: reading.read(other, cases.unselected).chosen),
     )
 
 
